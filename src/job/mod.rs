@@ -1,0 +1,163 @@
+//! The job file: its keys, and errors that point at them.
+
+mod destination;
+mod lookup;
+mod params;
+mod settings;
+mod source;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use bytesize::ByteSize;
+use indexmap::IndexMap;
+use serde::Deserialize;
+use toml::de::{DeTable, DeValue};
+
+pub use destination::*;
+pub use lookup::*;
+pub(crate) use params::Values;
+pub use settings::*;
+pub use source::*;
+
+use crate::error::{Document, Place};
+use crate::{Error, ErrorKind, Result};
+
+/// A job, as its file describes it.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Job {
+    pub(crate) script: Option<PathBuf>,
+    pub(crate) database: Option<PathBuf>,
+    #[serde(default = "default_memory")]
+    pub(crate) memory: ByteSize,
+    #[serde(default)]
+    pub(crate) params: Values,
+    #[serde(default)]
+    pub(crate) state: Values,
+    pub(crate) source: SourceSpec,
+    #[serde(default)]
+    pub(crate) tables: IndexMap<String, SourceSpec>,
+    #[serde(default)]
+    pub(crate) lookups: IndexMap<String, LookupSpec>,
+    #[serde(default)]
+    pub(crate) destination: DestinationSpec,
+    #[serde(default)]
+    pub(crate) outputs: IndexMap<String, DestinationSpec>,
+    pub(crate) errors: Option<ErrorsSpec>,
+    pub(crate) staged: Option<StagedSpec>,
+    #[serde(default)]
+    pub(crate) limits: Limits,
+    #[serde(skip)]
+    pub(crate) document: Arc<Document>,
+    /// A script given as text, in place of a file.
+    #[serde(skip)]
+    pub(crate) script_text: Option<String>,
+}
+
+fn default_memory() -> ByteSize {
+    ByteSize::gb(1)
+}
+
+/// The path of a key in the job file, such as `["lookups", "customer", "sql"]`.
+pub(crate) type Key<'a> = &'a [&'a str];
+
+impl Job {
+    /// Reads a job file.
+    pub fn load(path: impl AsRef<Path>) -> Result<Job> {
+        let path = path.as_ref();
+        let text = std::fs::read_to_string(path)
+            .map_err(|cause| Error::io("read", path, cause).into_kind(ErrorKind::Mistake))?;
+        Job::parse(&text, path)
+    }
+
+    /// Reads a job from text. Its paths are relative to the folder of `path`, which need not exist.
+    pub fn parse(text: &str, path: impl AsRef<Path>) -> Result<Job> {
+        let document = Arc::new(Document { path: path.as_ref().into(), text: text.into() });
+        let job: Job = toml::from_str(text).map_err(|error| explain(&error, &document))?;
+        Ok(Job { document, ..job })
+    }
+
+    /// Runs `script` in place of the job's script file.
+    pub fn set_script(&mut self, script: impl Into<String>) {
+        self.script_text = Some(script.into());
+    }
+
+    /// The job with its parameters filled in, and every path usable from the working folder.
+    pub(crate) fn settled(&self) -> Result<Job> {
+        let mut job = self.clone();
+        job.params.require_all(self)?;
+        let mut paths: Vec<&mut Option<PathBuf>> = vec![&mut job.script, &mut job.database];
+        for source in std::iter::once(&mut job.source).chain(job.tables.values_mut()) {
+            paths.extend(source.paths_mut());
+        }
+        for lookup in job.lookups.values_mut() {
+            paths.extend([&mut lookup.database, &mut lookup.cache_file]);
+        }
+        for output in std::iter::once(&mut job.destination).chain(job.outputs.values_mut()) {
+            paths.extend([&mut output.path, &mut output.database]);
+        }
+        paths.extend(job.errors.as_mut().map(|errors| &mut errors.path));
+        let folder = self.document.path.parent().unwrap_or(Path::new(""));
+        for path in paths.into_iter().flatten().filter(|path| !is_standard_stream(path)) {
+            *path = folder.join(self.params.fill(&path.to_string_lossy(), self)?);
+        }
+        Ok(job)
+    }
+
+    /// The destination, then the named outputs, each with its key in the job file.
+    pub(crate) fn destinations(&self) -> impl Iterator<Item = (Vec<&str>, &DestinationSpec)> {
+        let named = self.outputs.iter().map(|(name, spec)| (vec!["outputs", name.as_str()], spec));
+        std::iter::once((vec!["destination"], &self.destination)).chain(named)
+    }
+
+    /// A mistake that points at `key`, or at the nearest table around it that the file has.
+    pub(crate) fn mistake(&self, key: Key, message: impl Into<String>) -> Error {
+        Error::mistake(message).at(self.place(key))
+    }
+
+    pub(crate) fn place(&self, key: Key) -> Option<Place> {
+        let root = DeValue::Table(DeTable::parse(&self.document.text).ok()?.into_inner());
+        let (mut value, mut range) = (&root, None);
+        for name in key {
+            let Some((name, inner)) = value.as_table().and_then(|table| table.get_key_value(*name)) else {
+                break;
+            };
+            value = inner.get_ref();
+            range = Some(if value.is_table() { name.span() } else { inner.span() });
+        }
+        Some(Place { document: self.document.clone(), range: range? })
+    }
+
+    /// The place of the word at byte `offset` of `text`, which is part of the value of `key`.
+    pub(crate) fn place_within(&self, key: Key, text: &str, offset: usize) -> Option<Place> {
+        let mut place = self.place(key)?;
+        let written = &self.document.text[place.range.clone()];
+        // With escapes in the value, offsets do not carry over; the whole value is marked then.
+        if let (Some(start), Some(rest)) = (written.find(text), text.get(offset..)) {
+            let start = place.range.start + start + offset;
+            let word = rest.find(|letter: char| !letter.is_alphanumeric() && !"_.$:".contains(letter));
+            place.range = start..start + word.unwrap_or(rest.len());
+        }
+        Some(place)
+    }
+}
+
+/// Whether a path is `-`, which means stdin or stdout.
+pub(crate) fn is_standard_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// Turns serde's "unknown field `x`, expected one of `a`, `b`" into a suggestion.
+fn explain(error: &toml::de::Error, document: &Arc<Document>) -> Error {
+    let message = error.message();
+    let mut names = message.split('`').skip(1).step_by(2);
+    let unknown = [("unknown field", "key"), ("unknown variant", "value"), ("unknown type", "type")];
+    let explained = match (unknown.iter().find(|(start, _)| message.starts_with(start)), names.next()) {
+        (Some((_, what)), Some(wrong)) => {
+            Error::mistake(format!("unknown {what} `{wrong}`")).suggest(wrong, names)
+        }
+        _ => Error::mistake(message.replace("missing field", "missing key")),
+    };
+    explained.at(Place { document: document.clone(), range: error.span().unwrap_or(0..0) })
+}

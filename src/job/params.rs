@@ -1,0 +1,145 @@
+//! Named values from the job file: `[params]` and `[state]`.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::Job;
+use crate::data::{Arena, Owned, Value};
+use crate::error::Place;
+use crate::{Error, Result};
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(try_from = "toml::Table")]
+pub(crate) struct Values {
+    pub by_name: IndexMap<String, Owned>,
+    /// Names whose value comes from the environment, each with its variable.
+    secret: IndexMap<String, String>,
+}
+
+impl Values {
+    pub fn get(&self, name: &str) -> Option<&Owned> {
+        self.by_name.get(name)
+    }
+
+    pub(super) fn require_all(&self, job: &Job) -> Result<()> {
+        match self.secret.iter().find(|(name, _)| self.by_name[*name] == Owned::Null) {
+            Some((name, variable)) => Err(job
+                .mistake(&["params", name], format!("the environment variable {variable} is not set"))
+                .remedy(format!("set it, give a `default`, or pass --param {name}=VALUE"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Replaces each `${name}` in a path.
+    pub(super) fn fill(&self, path: &str, job: &Job) -> Result<String> {
+        let Some((before, (name, after))) =
+            path.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+        else {
+            return Ok(path.into());
+        };
+        let value = self.get(name).ok_or_else(|| {
+            let written = format!("${{{name}}}");
+            let start = job.document.text.find(&written);
+            let place = start
+                .map(|start| Place { document: job.document.clone(), range: start..start + written.len() });
+            self.unknown("parameter", name).at(place)
+        })?;
+        Ok(format!("{before}{}{}", value.view(&Arena::new()), self.fill(after, job)?))
+    }
+
+    pub fn unknown(&self, what: &str, name: &str) -> Error {
+        let error = Error::mistake(format!("the job has no {what} `{name}`"));
+        match (self.by_name.is_empty(), what) {
+            (true, "parameter") => error.remedy("declare it under [params], with a default"),
+            (true, _) => error.remedy("declare it under [state], with its first value"),
+            (false, _) => error.suggest(name, self.by_name.keys()),
+        }
+    }
+
+    /// `text` with each value from the environment replaced by the name of its variable.
+    pub fn redact(&self, text: &str) -> String {
+        self.secret.iter().fold(text.into(), |text, (name, variable)| match &self.by_name[name] {
+            Owned::Text(secret) if !secret.is_empty() => {
+                let name = format!("${variable}");
+                text.replace(secret, &name).replace(&secret.escape_debug().to_string(), &name)
+            }
+            _ => text,
+        })
+    }
+}
+
+impl Job {
+    /// Overrides a parameter. `text` is read as the type of the parameter's default.
+    pub fn set_param(&mut self, name: &str, text: &str) -> Result<()> {
+        let default = self.params.get(name).ok_or_else(|| self.params.unknown("parameter", name))?;
+        let value = parse_like(default, text).ok_or_else(|| {
+            let kind = default.view(&Arena::new()).kind().name();
+            let given = Value::Text(text).quoted();
+            self.mistake(
+                &["params", name],
+                format!("parameter `{name}` is {kind}, as its default is, and {given} is not"),
+            )
+        })?;
+        self.params.by_name[name] = value;
+        Ok(())
+    }
+}
+
+fn parse_like(default: &Owned, text: &str) -> Option<Owned> {
+    Some(match default {
+        Owned::Bool(_) => Owned::Bool(text.parse().ok()?),
+        Owned::Int(_) => Owned::Int(text.parse().ok()?),
+        Owned::Float(_) => Owned::Float(text.parse().ok()?),
+        Owned::Date(_) => Owned::Date(jiff::civil::Date::strptime("%F", text).ok()?),
+        Owned::DateTime(_) => Owned::DateTime(text.parse().ok()?),
+        Owned::Array(_) | Owned::Map(_) => {
+            let value = from_toml(text.parse().ok()?).ok()?;
+            (std::mem::discriminant(&value) == std::mem::discriminant(default)).then_some(value)?
+        }
+        _ => Owned::Text(text.into()),
+    })
+}
+
+impl TryFrom<toml::Table> for Values {
+    type Error = String;
+
+    fn try_from(table: toml::Table) -> Result<Self, String> {
+        let mut values = Values::default();
+        for (name, written) in table {
+            let value = match written.get("env").and_then(toml::Value::as_str) {
+                Some(variable) => {
+                    values.secret.insert(name.clone(), variable.into());
+                    let default = written.get("default").and_then(toml::Value::as_str).map(String::from);
+                    std::env::var(variable).ok().or(default).map_or(Owned::Null, Owned::Text)
+                }
+                None => from_toml(written)?,
+            };
+            values.by_name.insert(name, value);
+        }
+        Ok(values)
+    }
+}
+
+fn from_toml(value: toml::Value) -> Result<Owned, String> {
+    Ok(match value {
+        toml::Value::String(text) => Owned::Text(text),
+        toml::Value::Integer(number) => Owned::Int(number),
+        toml::Value::Float(number) => Owned::Float(number),
+        toml::Value::Boolean(flag) => Owned::Bool(flag),
+        toml::Value::Datetime(time) => match (time.date, time.time, time.offset) {
+            (Some(_), None, None) => time.to_string().parse().map(Owned::Date).ok(),
+            (Some(_), Some(_), None) => time.to_string().parse().map(Owned::DateTime).ok(),
+            _ => None,
+        }
+        .ok_or_else(|| format!("{time} is not a date, or a date and time without an offset"))?,
+        toml::Value::Array(items) => {
+            Owned::Array(items.into_iter().map(from_toml).collect::<Result<_, _>>()?)
+        }
+        toml::Value::Table(entries) => Owned::Map(
+            entries
+                .into_iter()
+                .map(|(key, value)| Ok((key, from_toml(value)?)))
+                .collect::<Result<_, String>>()?,
+        ),
+    })
+}
