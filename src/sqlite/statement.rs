@@ -1,0 +1,181 @@
+//! The user's SQL: preparing it, refusing what would break the run, and pointing at its mistakes.
+
+use rusqlite::fallible_iterator::FallibleIterator;
+use rusqlite::{Batch, Connection, ErrorCode, Statement};
+use sqlparser::dialect::SQLiteDialect;
+use sqlparser::tokenizer::{Token, Tokenizer};
+
+use super::{Database, bind};
+use crate::data::Arena;
+use crate::job::{Job, Key};
+use crate::{Error, ErrorKind, Result};
+
+/// The unquoted words of a statement that are outside all parentheses, in upper case.
+pub(crate) fn words(sql: &str) -> Vec<String> {
+    let mut tokens = Vec::new();
+    // The words before a token that cannot be read still count. SQLite reports the mistake, if it is one.
+    let _ = Tokenizer::new(&SQLiteDialect {}, sql).tokenize_with_location_into_buf(&mut tokens);
+    let (mut words, mut depth) = (Vec::new(), 0);
+    for token in tokens {
+        match token.token {
+            Token::LParen => depth += 1,
+            Token::RParen => depth -= 1,
+            Token::Word(word) if depth == 0 && word.quote_style.is_none() => {
+                words.push(word.value.to_uppercase())
+            }
+            _ => {}
+        }
+    }
+    words
+}
+
+/// Whether a statement is an INSERT, UPDATE or DELETE. This is needed before any database is open.
+pub(crate) fn changes_rows(sql: &str) -> bool {
+    const VERBS: [&str; 6] = ["SELECT", "VALUES", "INSERT", "REPLACE", "UPDATE", "DELETE"];
+    let words = words(sql);
+    let verb = match words.first() {
+        Some(first) if first == "WITH" => words.iter().find(|word| VERBS.contains(&word.as_str())),
+        first => first,
+    };
+    verb.is_some_and(|verb| VERBS[2..].contains(&verb.as_str()))
+}
+
+/// Refuses a statement that would end the run's transaction, or reach a file outside it.
+fn permit(statement: &Statement) -> Result<()> {
+    let words = words(&statement.expanded_sql().unwrap_or_default());
+    let (verb, remedy) = match words.first().map(String::as_str) {
+        Some(verb @ ("BEGIN" | "COMMIT" | "END" | "ROLLBACK" | "SAVEPOINT" | "RELEASE" | "VACUUM")) => {
+            (verb, "leave it out: the whole run is one transaction already")
+        }
+        Some(verb @ ("ATTACH" | "DETACH")) => (verb, "give each source, lookup or output its own `database`"),
+        Some("PRAGMA") if words.iter().any(|word| word == "JOURNAL_MODE") => {
+            ("PRAGMA journal_mode", "set it before the run: the journal is what undoes a failed run")
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::mistake(format!("{verb} is not allowed in a job's SQL")).remedy(remedy))
+}
+
+/// Prepares one statement of the user's, the value of `key`, and binds its `$name` parameters.
+/// A mistake in it points into the job file.
+pub(crate) fn prepare<'c>(
+    connection: &'c Connection,
+    job: &Job,
+    key: Key,
+    sql: &str,
+) -> Result<Statement<'c>> {
+    let mut batch = Batch::new(connection, sql);
+    let statement = next(&mut batch, connection, job, key, sql)?;
+    let statement = statement.ok_or_else(|| job.mistake(key, "the SQL is empty"))?;
+    match batch.next() {
+        Ok(None) => Ok(statement),
+        _ => Err(job.mistake(key, "there is more than one SQL statement here, and only one can run")),
+    }
+}
+
+fn next<'c>(
+    batch: &mut Batch<'c, '_>,
+    connection: &Connection,
+    job: &Job,
+    key: Key,
+    sql: &str,
+) -> Result<Option<Statement<'c>>> {
+    let Some(mut statement) = batch.next().map_err(|cause| explain(&cause, connection, job, key, sql))?
+    else {
+        return Ok(None);
+    };
+    permit(&statement).map_err(|error| error.at(job.place(key)))?;
+    for index in 1..=statement.parameter_count() {
+        let name = statement.parameter_name(index).unwrap_or_default();
+        if let Some(param) = name.strip_prefix('$').filter(|param| job.params.get(param).is_none()) {
+            let place = job.place_within(key, sql, sql.find(name).unwrap_or(0));
+            return Err(job.params.unknown("parameter", param).at(place));
+        }
+    }
+    bind_params(&mut statement, job)
+        .map_err(|error| error.into_kind(ErrorKind::Mistake).at(job.place(key)))?;
+    Ok(Some(statement))
+}
+
+/// Binds each `$name` of a statement to the job's parameter.
+pub(crate) fn bind_params(statement: &mut Statement, job: &Job) -> Result<()> {
+    for index in 1..=statement.parameter_count() {
+        let name = statement.parameter_name(index).and_then(|name| name.strip_prefix('$'));
+        if let Some(param) = name.and_then(|name| job.params.get(name)) {
+            bind(statement, index, param.view(&Arena::new()))?;
+        }
+    }
+    Ok(())
+}
+
+impl Database {
+    /// Runs the statements of `sql`, the value of `key`, with `$name` bound to the job's parameters.
+    pub fn run_script(&self, job: &Job, key: Key, sql: &str) -> Result<()> {
+        let handle = self.connect()?;
+        let connection = handle.lock();
+        let mut batch = Batch::new(&connection, sql);
+        while let Some(mut statement) = next(&mut batch, &connection, job, key, sql)? {
+            let is_param = |index| statement.parameter_name(index).is_some_and(|name| name.starts_with('$'));
+            if !(1..=statement.parameter_count()).all(is_param) {
+                return Err(job
+                    .mistake(key, "this SQL has a placeholder that nothing fills")
+                    .remedy("write $name for a parameter of the job"));
+            }
+            let mut rows = statement.raw_query();
+            while rows.next().map_err(|cause| self.failure(cause).at(job.place(key)))?.is_some() {}
+        }
+        Ok(())
+    }
+}
+
+/// SQLite's own message, and the byte of `sql` that it blames.
+pub(super) fn describe(cause: &rusqlite::Error, sql: &str) -> (String, Option<usize>) {
+    match cause {
+        rusqlite::Error::SqlInputError { msg, sql: rest, offset, .. } => {
+            let start = sql.len().checked_sub(rest.len()).zip(usize::try_from(*offset).ok());
+            (msg.clone(), start.map(|(start, offset)| start + offset))
+        }
+        other => (other.to_string(), None),
+    }
+}
+
+fn explain(cause: &rusqlite::Error, connection: &Connection, job: &Job, key: Key, sql: &str) -> Error {
+    let (message, offset) = describe(cause, sql);
+    if cause.sqlite_error_code().is_some_and(|code| code != ErrorCode::Unknown) {
+        return Error::failure(message).at(job.place(key));
+    }
+    let lower = sql.to_ascii_lowercase();
+    let names = |query: &str| -> Vec<String> {
+        let all =
+            connection.prepare(query).and_then(|mut names| names.query_map([], |row| row.get(0))?.collect());
+        all.unwrap_or_default()
+    };
+    let tables = || names("SELECT name FROM pragma_table_list WHERE name NOT LIKE 'sqlite%' ORDER BY 1");
+    let columns = || {
+        let named = tables().into_iter().filter(|table| lower.contains(&table.to_ascii_lowercase()));
+        let query =
+            |table: String| format!("SELECT name FROM pragma_table_info('{}')", table.replace('\'', "''"));
+        named.flat_map(|table| names(&query(table))).collect()
+    };
+    let (wrong, known) = if let Some(table) = message.strip_prefix("no such table: ") {
+        (table, tables())
+    } else if let Some((_, column)) =
+        message.split_once("no such column: ").or(message.split_once(" column named "))
+    {
+        (column.split(" - ").next().unwrap_or(column).trim_matches('"'), columns())
+    } else {
+        let place = offset.map_or_else(|| job.place(key), |offset| job.place_within(key, sql, offset));
+        return Error::mistake(format!("SQL: {message}")).at(place);
+    };
+    let wrong = wrong.rsplit('.').next().unwrap_or(wrong);
+    let offset = offset.or_else(|| find_word(&lower, &wrong.to_ascii_lowercase()));
+    let place = offset.map_or_else(|| job.place(key), |offset| job.place_within(key, sql, offset));
+    Error::mistake(&message).at(place).suggest(wrong, known)
+}
+
+fn find_word(text: &str, word: &str) -> Option<usize> {
+    let in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let mut starts = text.match_indices(word).map(|(start, _)| start);
+    starts
+        .find(|&start| !text[..start].ends_with(in_word) && !text[start + word.len()..].starts_with(in_word))
+}
