@@ -1,34 +1,29 @@
 //! The built-in functions and operators. Each is written once, as a row of a table that the
 //! interpreter, compiled code, staged SQL and the reference page all use.
 
-use crate::data::{Arena, Kinds, Value};
-use crate::job::Limits;
-use crate::{Error, Result};
+#[macro_use]
+mod table;
 
-/// What a built-in may use besides its arguments. Each thread has its own.
-pub(crate) struct Context {
-    /// Emptied between rows.
-    pub arena: Arena,
-    pub limits: Limits,
-    /// The same instant for the whole run.
-    pub now: jiff::Timestamp,
-}
+mod access;
+mod arithmetic;
+mod arrays;
+mod compare;
+mod context;
+mod convert;
+mod decimal;
+mod numbers;
+mod refusal;
+mod text;
 
-impl Context {
-    pub fn new(limits: Limits, now: jiff::Timestamp) -> Self {
-        Self { arena: Arena::new(), limits, now }
-    }
+use std::sync::LazyLock;
 
-    /// Refuses a text of `bytes` bytes if that is over the limit.
-    pub fn admit_text(&self, bytes: usize) -> Result<()> {
-        todo!()
-    }
+pub(crate) use compare::equal;
+pub(crate) use context::Context;
+pub(crate) use refusal::{mismatch, refuse};
+use table::Group;
 
-    /// Refuses a container of `len` items that also takes in `added`, if it gets too large or deep.
-    pub fn admit_items(&self, len: usize, added: &[Value]) -> Result<()> {
-        todo!()
-    }
-}
+use crate::Result;
+use crate::data::{Kinds, Value};
 
 pub(crate) type Run = for<'a> fn(&'a Context, &[Value<'a>]) -> Result<Value<'a>>;
 
@@ -46,41 +41,52 @@ pub(crate) struct Builtin {
     pub run: Run,
 }
 
+static GROUPS: &[&Group] = &[
+    &arithmetic::GROUP,
+    &compare::GROUP,
+    &access::GROUP,
+    &convert::GROUP,
+    &numbers::GROUP,
+    &text::GROUP,
+    &arrays::GROUP,
+];
+
 /// Every overload of every function. Overloads of one name stand in order of preference.
 pub(crate) fn all() -> impl Iterator<Item = &'static Builtin> {
-    [].iter()
+    GROUPS.iter().flat_map(|group| group.rows)
+}
+
+/// The overloads of `name`, whatever their number of arguments.
+pub(crate) fn named(name: &str) -> &'static [&'static Builtin] {
+    static INDEX: LazyLock<foldhash::HashMap<&str, Vec<&Builtin>>> = LazyLock::new(|| {
+        let mut index = foldhash::HashMap::<_, Vec<_>>::default();
+        all().for_each(|builtin| index.entry(builtin.name).or_default().push(builtin));
+        index
+    });
+    INDEX.get(name).map_or(&[], Vec::as_slice)
 }
 
 /// The overloads that take `arity` arguments.
 pub(crate) fn overloads(name: &str, arity: usize) -> Vec<&'static Builtin> {
-    all().filter(|builtin| builtin.name == name && builtin.params.len() == arity).collect()
+    named(name).iter().copied().filter(|builtin| builtin.params.len() == arity).collect()
 }
 
 /// The first overload that admits the arguments.
 #[inline]
 pub(crate) fn select(overloads: &[&'static Builtin], args: &[Value]) -> Option<&'static Builtin> {
-    overloads
-        .iter()
-        .copied()
-        .find(|builtin| builtin.params.iter().zip(args).all(|((_, kinds), arg)| kinds.has(arg.kind())))
+    overloads.iter().copied().find(|builtin| {
+        builtin.params.len() == args.len()
+            && builtin.params.iter().zip(args).all(|((_, kinds), arg)| kinds.has(arg.kind()))
+    })
 }
 
-/// The row error for arguments that no overload of `name` admits.
-pub(crate) fn refuse(name: &str, args: &[Value]) -> Error {
-    todo!()
-}
-
-/// The mistake of a call whose arguments can only have these kinds, which no overload admits.
-pub(crate) fn mismatch(name: &str, args: &[Kinds]) -> Error {
-    todo!()
-}
-
-/// `a == b` in a script.
-pub(crate) fn equal(a: Value, b: Value) -> Result<bool> {
-    todo!()
+/// Calls a function by name. A caller that repeats a call keeps its `overloads` instead.
+pub(crate) fn call<'a>(context: &'a Context, name: &str, args: &[Value<'a>]) -> Result<Value<'a>> {
+    let builtin = select(named(name), args).ok_or_else(|| refuse(name, args))?;
+    (builtin.run)(context, args)
 }
 
 /// The text of all the parts, one after another: an interpolated string.
 pub(crate) fn interpolate<'a>(context: &'a Context, parts: &[Value<'a>]) -> Result<Value<'a>> {
-    todo!()
+    context.join(parts, "").map(Value::Text)
 }
