@@ -1,11 +1,32 @@
 //! Sources. One thread at a time cuts the next chunk; any thread decodes one into rows.
 
+mod chunk;
+mod csv;
+mod cut;
+mod field;
+mod files;
+mod header;
+mod names;
+mod packed;
+mod query;
+mod rejects;
+mod rows;
+mod spool;
+mod stream;
+
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::path::PathBuf;
 
-use crate::data::{Arena, Column, Value};
+pub(crate) use chunk::Chunk;
+pub(crate) use rows::{Decoder, Rows};
+
+use crate::data::{Arena, Column};
 use crate::job::{Job, Key, SourceSpec};
 use crate::sqlite::Databases;
 use crate::{Error, Result};
+use chunk::{Feed, Records};
+use field::{Field, Survey};
 
 /// What the rest of the job asks of a source.
 #[derive(Debug, Default)]
@@ -17,7 +38,19 @@ pub(crate) struct Needs {
 }
 
 /// A source whose columns are known and whose rows have not been read.
-pub(crate) struct Source {}
+pub(crate) struct Source {
+    /// What messages call it.
+    label: String,
+    columns: Vec<Column>,
+    /// How each column's values are read.
+    fields: Vec<Field>,
+    feed: Box<dyn Feed>,
+    files: Vec<PathBuf>,
+    estimated_rows: Option<u64>,
+    is_rejects: bool,
+    /// The records to keep, counted from 0.
+    window: Option<Range<u64>>,
+}
 
 impl Source {
     /// Opens `spec`, which stands at `key` in the job. A database that the job also writes is read as it is now.
@@ -28,96 +61,152 @@ impl Source {
         needs: &Needs,
         databases: &Databases,
     ) -> Result<Self> {
-        todo!()
+        spec.check(job, key)?;
+        let mut source = match &spec.path {
+            Some(path) => files::open(job, key, spec, path, &needs.names)?,
+            None => query::open(job, key, spec, needs.rows, databases)?,
+        };
+        source.declare(job, key, spec)?;
+        // The pump numbers the rows of the main source, and keeps to its window.
+        if key != ["source"] {
+            source.keep_window(spec);
+        }
+        Ok(source)
     }
 
-    /// The columns as the header names them. A name may occur twice.
+    fn new(label: String, columns: Vec<Column>, feed: Box<dyn Feed>) -> Self {
+        let fields = columns.iter().map(Field::new).collect();
+        Self {
+            label,
+            columns,
+            fields,
+            feed,
+            files: Vec::new(),
+            estimated_rows: None,
+            is_rejects: false,
+            window: None,
+        }
+    }
+
+    /// Applies the `types`, `nulls` and `decimal` of `spec`.
+    fn declare(&mut self, job: &Job, key: Key, spec: &SourceSpec) -> Result<()> {
+        for (name, declared) in &spec.types {
+            let place = || job.place(&[key, &["types", name]].concat());
+            let position = self.position(name).map_err(|error| error.at(place()))?;
+            self.fields[position].declare(declared, spec.decimal).map_err(|error| error.at(place()))?;
+        }
+        for (field, column) in self.fields.iter_mut().zip(&mut self.columns) {
+            field.nulls.clone_from(&spec.nulls);
+            field.describe(column);
+        }
+        Ok(())
+    }
+
+    fn keep_window(&mut self, spec: &SourceSpec) {
+        if spec.first_row.is_some() || spec.last_row.is_some() {
+            self.window = Some(spec.first_row.unwrap_or(1) - 1..spec.last_row.unwrap_or(u64::MAX));
+        }
+    }
+
+    /// The columns as the header names them, or as the job does if it spells a name differently.
+    /// A name may occur twice.
     pub fn columns(&self) -> &[Column] {
-        todo!()
+        &self.columns
     }
 
     /// The column that `name` means in a script or job; a mistake if there is none or several.
     pub fn position(&self, name: &str) -> Result<usize> {
-        todo!()
+        let known = || self.columns.iter().map(|column| column.name.as_str());
+        match names::matches(name, known())[..] {
+            [position] => Ok(position),
+            [] => {
+                Err(Error::mistake(format!("{} has no column `{name}`", self.label)).suggest(name, known()))
+            }
+            [first, second, ..] => {
+                let (label, first, second) = (&self.label, first + 1, second + 1);
+                Err(Error::mistake(format!("`{name}` could be column {first} or {second} of {label}"))
+                    .remedy("name the columns apart: with `columns = […]` for a file, with AS in a query"))
+            }
+        }
     }
 
     /// The files that are read, which no output may replace.
     pub fn files(&self) -> Vec<PathBuf> {
-        todo!()
+        self.files.clone()
     }
 
     pub fn estimated_rows(&self) -> Option<u64> {
-        todo!()
+        self.estimated_rows
+    }
+
+    /// Whether this is the reject file of an earlier run, to which `first_row` and `last_row` do not apply.
+    pub fn is_rejects(&self) -> bool {
+        self.is_rejects
     }
 
     /// Starts reading. Decoded rows hold just the columns in `used` (ascending positions), in that
     /// order; declared types are checked in all columns. Chunks are about `chunk_bytes` long.
-    pub fn start(self, used: &[usize], chunk_bytes: usize) -> Result<(Reader, Decoder)> {
-        todo!()
+    pub fn start(mut self, used: &[usize], chunk_bytes: usize) -> Result<(Reader, Decoder)> {
+        let mut reader =
+            Reader { feed: self.feed, chunk_bytes, ahead: VecDeque::new(), window: self.window, records: 0 };
+        let mut survey = Survey::new(&self.fields);
+        let mut arena = Arena::new();
+        while survey.wants_more() {
+            // A failure waits its turn, behind the rows before it.
+            let mut chunk = Chunk::default();
+            match reader.cut(&mut chunk) {
+                Ok(true) => survey.add(&Records::new(&chunk, &arena)),
+                Ok(false) => break,
+                Err(error) => {
+                    reader.ahead.push_back(Err(error));
+                    break;
+                }
+            }
+            reader.ahead.push_back(Ok(chunk));
+            arena.reset();
+        }
+        let tallies = survey.finish();
+        field::settle(&mut self.fields, tallies);
+        Ok((reader, Decoder::new(self.fields, used)))
     }
 }
 
 /// The part of reading that must happen in order. It is `Send`.
-pub(crate) struct Reader {}
+pub(crate) struct Reader {
+    feed: Box<dyn Feed>,
+    chunk_bytes: usize,
+    /// What was read to settle the spellings.
+    ahead: VecDeque<Result<Chunk>>,
+    window: Option<Range<u64>>,
+    /// How many records have been cut. They are counted only for a window.
+    records: u64,
+}
 
 impl Reader {
     /// Fills `chunk` with the next whole records, reusing its memory. False at the end.
     pub fn read(&mut self, chunk: &mut Chunk) -> Result<bool> {
-        todo!()
+        let Some(ahead) = self.ahead.pop_front() else { return self.cut(chunk) };
+        *chunk = ahead?;
+        Ok(true)
+    }
+
+    fn cut(&mut self, chunk: &mut Chunk) -> Result<bool> {
+        chunk.window = None;
+        let Some(window) = &self.window else { return self.feed.read(chunk, self.chunk_bytes) };
+        while self.records < window.end && self.feed.read(chunk, self.chunk_bytes)? {
+            let (before, count) = (self.records, Records::new(chunk, &Arena::new()).len() as u64);
+            self.records += count;
+            if self.records > window.start {
+                let [start, end] = [window.start, window.end].map(|at| at.saturating_sub(before).min(count));
+                chunk.window = Some(start as usize..end as usize);
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// How much of the source has been read, from 0 to 1, if its size is known.
     pub fn progress(&self) -> Option<f64> {
-        todo!()
-    }
-}
-
-#[derive(Default)]
-pub(crate) struct Chunk {}
-
-/// The part of reading that runs on all threads. It is `Sync`.
-pub(crate) struct Decoder {}
-
-impl Decoder {
-    pub fn decode<'a>(&'a self, chunk: &'a Chunk, arena: &'a Arena) -> Rows<'a> {
-        todo!()
-    }
-
-    /// The first line of a reject file.
-    pub fn reject_header(&self) -> Vec<u8> {
-        todo!()
-    }
-}
-
-/// The decoded records of a chunk.
-pub(crate) struct Rows<'a> {
-    values: &'a [Value<'a>],
-}
-
-impl<'a> Rows<'a> {
-    /// The number of records, bad ones included.
-    pub fn len(&self) -> usize {
-        todo!()
-    }
-
-    /// A record's used columns, or why it is bad: a row error, or a failure that ends the run there.
-    #[inline]
-    pub fn get(&self, index: usize) -> Result<&[Value<'a>], &Error> {
-        todo!()
-    }
-
-    /// The name of the file, or table, that the chunk is from.
-    pub fn file(&self) -> &str {
-        todo!()
-    }
-
-    /// Where a record is, for messages: `orders.csv, line 12`.
-    pub fn origin(&self, index: usize) -> String {
-        todo!()
-    }
-
-    /// Appends a record as it came, with its place and `reason`, as a line of a reject file.
-    pub fn write_reject(&self, index: usize, reason: &str, out: &mut Vec<u8>) {
-        todo!()
+        self.feed.progress()
     }
 }

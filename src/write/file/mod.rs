@@ -1,57 +1,66 @@
 //! Output files and standard output.
 
-use std::path::Path;
+mod csv;
+mod output;
+
+use std::io::Write;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+pub(crate) use csv::Dialect;
+pub(crate) use output::OutputFile;
 
 use crate::Result;
 use crate::data::Value;
 use crate::job::{DestinationSpec, Job, Key};
 
 /// Turns rows into bytes. It is `Sync`: all threads use one.
-pub(crate) struct Encoder {}
+pub(crate) struct Encoder {
+    format: Format,
+    header: Vec<u8>,
+    gzip: bool,
+}
+
+enum Format {
+    Csv(Dialect),
+}
 
 impl Encoder {
     /// Checks the file options of `spec`, which stands at `key` in the job.
     pub fn new(job: &Job, key: Key, spec: &DestinationSpec, names: &[String]) -> Result<Self> {
-        todo!()
+        let name = spec.path.as_ref().map(|path| path.to_string_lossy().to_lowercase()).unwrap_or_default();
+        let extension = name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, extension)| extension);
+        let mut header = Vec::from(if spec.bom == Some(true) { "\u{feff}" } else { "" });
+        let dialect = Dialect::new(job, key, spec, extension)?;
+        if spec.header != Some(false) && !names.is_empty() {
+            dialect.row(&names.iter().map(|name| Value::Text(name)).collect::<Vec<_>>(), &mut header)?;
+        }
+        Ok(Self { format: Format::Csv(dialect), header, gzip: name.ends_with(".gz") })
     }
 
     /// Appends what comes before the first row.
     pub fn header(&self, out: &mut Vec<u8>) {
-        todo!()
+        out.extend_from_slice(&self.header);
     }
 
     /// Appends a row. After a row error, the caller cuts `out` back.
     #[inline]
     pub fn row(&self, row: &[Value], out: &mut Vec<u8>) -> Result<()> {
-        todo!()
+        match &self.format {
+            Format::Csv(dialect) => dialect.row(row, out),
+        }
     }
 
-    /// Makes a run of encoded rows ready to write, by compressing it if the file is compressed.
+    /// Makes the header, or a run of encoded rows, ready to write. In a gzip file each becomes a member
+    /// of its own, so that all threads can compress at once.
     pub fn seal(&self, bytes: &mut Vec<u8>) {
-        todo!()
-    }
-}
-
-/// A file that appears only when it is whole, or standard output. Dropping it leaves the old file.
-pub(crate) struct OutputFile {}
-
-impl OutputFile {
-    /// `None` and `-` are standard output. Another run that writes the same file is waited for, then refused.
-    pub fn create(path: Option<&Path>, lock_wait: std::time::Duration) -> Result<Self> {
-        todo!()
-    }
-
-    /// Appends bytes. False means that the reader of a pipe has gone.
-    pub fn write(&mut self, bytes: &[u8]) -> Result<bool> {
-        todo!()
-    }
-
-    /// Does all that can still fail for want of space, so that `publish` is just a rename.
-    pub fn finish(&mut self) -> Result<()> {
-        todo!()
-    }
-
-    pub fn publish(self) -> Result<()> {
-        todo!()
+        if self.gzip {
+            let mut member = GzEncoder::new(Vec::with_capacity(bytes.len() / 2), Compression::new(3));
+            *bytes = member
+                .write_all(bytes)
+                .and_then(|()| member.finish())
+                .expect("a Vec takes any number of bytes");
+        }
     }
 }

@@ -1,0 +1,221 @@
+//! The records and fields of a marked chunk.
+
+use bumpalo::collections::{String as ArenaString, Vec as ArenaVec};
+
+use super::Layout;
+use crate::data::{Arena, Value};
+use crate::read::chunk::{Chunk, Lines, Origin};
+use crate::read::stream;
+use crate::{Error, Result};
+
+pub(in crate::read) struct Records<'a> {
+    chunk: &'a Chunk,
+    layout: &'a Layout,
+    arena: &'a Arena,
+    /// The chunk's bytes, with any bad ones blanked out.
+    text: &'a str,
+    has_bad_bytes: bool,
+    /// Where each field starts. It ends one byte before the next.
+    starts: &'a [u32],
+    records: &'a [Record],
+    lines: Lines<'a>,
+}
+
+/// A stretch of `starts`.
+#[derive(Clone, Copy)]
+struct Record {
+    first: u32,
+    fields: u32,
+}
+
+impl<'a> Records<'a> {
+    pub fn new(chunk: &'a Chunk, layout: &'a Layout, arena: &'a Arena) -> Self {
+        let valid = simdutf8::basic::from_utf8(&chunk.bytes).ok();
+        let text = valid.unwrap_or_else(|| without_bad_bytes(&chunk.bytes, arena));
+        let starts = field_starts(&chunk.marks.ends, arena);
+        let (has_bad_bytes, lines) = (valid.is_none(), Lines::new(chunk));
+        let all = Self { chunk, layout, arena, text, has_bad_bytes, starts, records: &[], lines };
+        Self { records: chunk.windowed(all.group()), ..all }
+    }
+
+    /// Groups the fields into records, leaving out the empty ones.
+    fn group(&self) -> &'a [Record] {
+        let (bytes, delimiter) = (self.text.as_bytes(), self.layout.delimiter);
+        let expected = self.starts.len() / self.layout.shape.width.max(1);
+        let mut records = ArenaVec::with_capacity_in(expected, self.arena);
+        let mut first = 0;
+        while let Some(last) =
+            self.starts[first + 1..].iter().position(|&next| bytes[next as usize - 1] != delimiter)
+        {
+            let record = Record { first: first as u32, fields: last as u32 + 1 };
+            let lead = bytes[self.starts[first] as usize];
+            if (lead > b'"' && lead != delimiter)
+                || (!matches!(lead, b'\n' | b'\r') && !self.is_empty(record))
+            {
+                records.push(record);
+            }
+            first += last + 1;
+        }
+        records.into_bump_slice()
+    }
+
+    /// A lone `""` is how a file of one column writes an empty value, so that is not an empty row.
+    fn is_empty(&self, record: Record) -> bool {
+        (0..record.fields as usize).all(|position| {
+            let field = self.written(record, position);
+            field.trim_ascii_start().is_empty() || (field == "\"\"" && record.fields > 1)
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.records.len()
+    }
+
+    /// A field with its quotes.
+    #[inline]
+    fn written(&self, record: Record, position: usize) -> &'a str {
+        let bounds = &self.starts[record.first as usize + position..][..2];
+        &self.text[bounds[0] as usize..bounds[1] as usize - 1]
+    }
+
+    #[inline]
+    fn field(&self, record: Record, position: usize) -> &'a str {
+        let written = self.written(record, position);
+        match written.strip_prefix('"') {
+            Some(quoted) => unquote(quoted, self.arena),
+            None => written,
+        }
+    }
+
+    /// Every field of a record, however many it has.
+    pub fn fields(&self, index: usize) -> impl ExactSizeIterator<Item = &'a str> {
+        let record = self.records[index];
+        (0..record.fields as usize).map(move |position| self.field(record, position))
+    }
+
+    /// One column's text in every record. It is empty in a record with the wrong number of fields.
+    #[inline]
+    pub fn column(&self, column: usize) -> impl Iterator<Item = &'a str> {
+        let (position, width) = (self.layout.shape.positions[column], self.layout.shape.width);
+        self.records.iter().map(move |&record| {
+            if record.fields as usize == width { self.field(record, position) } else { "" }
+        })
+    }
+
+    /// The broken records, each with its error.
+    pub fn faults(&self) -> Vec<(usize, Error)> {
+        let shape = &self.layout.shape;
+        let check_all =
+            self.has_bad_bytes || !self.chunk.marks.unclosed.is_empty() || !shape.unnamed.is_empty();
+        let suspects = self
+            .records
+            .iter()
+            .enumerate()
+            .filter(|(_, record)| check_all || record.fields as usize != shape.width);
+        suspects.filter_map(|(index, _)| Some((index, self.check(index).err()?))).collect()
+    }
+
+    /// Whether a record's bytes and quotes are in order.
+    pub fn check_text(&self, index: usize) -> Result<()> {
+        if self.has_bad_bytes {
+            stream::text(self.raw(index))?;
+        }
+        let (span, unclosed) = (self.span(index), &self.chunk.marks.unclosed);
+        if unclosed
+            .get(unclosed.partition_point(|&quote| quote < span.start))
+            .is_some_and(|&quote| quote < span.end)
+        {
+            return Err(Error::row("a quote opens a field and is never closed")
+                .remedy("end the field with a quote, and double each quote inside it"));
+        }
+        Ok(())
+    }
+
+    fn check(&self, index: usize) -> Result<()> {
+        self.check_text(index)?;
+        let (record, shape) = (self.records[index], &self.layout.shape);
+        if record.fields as usize != shape.width {
+            let (fields, plural) = (record.fields, if record.fields == 1 { "" } else { "s" });
+            return Err(Error::row(format!("the record has {fields} field{plural}, not {}", shape.width))
+                .remedy(
+                    "put quotes around a field that holds the delimiter, or set `delimiter` or `header_line`",
+                ));
+        }
+        shape.check_unnamed(|position| self.field(record, position).trim().is_empty())
+    }
+
+    pub fn cells(&self, index: usize, cells: &mut Vec<Value<'a>>) -> Result<()> {
+        self.check(index)?;
+        let record = self.records[index];
+        cells.extend(
+            self.layout.shape.positions.iter().map(|&position| Value::Text(self.field(record, position))),
+        );
+        Ok(())
+    }
+
+    /// Where a record lies in the chunk, without its line end.
+    pub fn span(&self, index: usize) -> std::ops::Range<usize> {
+        let Record { first, fields } = self.records[index];
+        self.starts[first as usize] as usize..self.starts[(first + fields) as usize] as usize - 1
+    }
+
+    pub fn raw(&self, index: usize) -> &'a [u8] {
+        &self.chunk.bytes[self.span(index)]
+    }
+
+    pub fn origin(&self, index: usize) -> Origin<'a> {
+        self.lines.origin(self.span(index).start)
+    }
+}
+
+/// Zero, and the offset after each marked byte.
+fn field_starts<'a>(ends: &[u64], arena: &'a Arena) -> &'a [u32] {
+    // Offsets are written a group at a time, some of them in vain: that beats a mispredicted branch.
+    const GROUP: usize = 4;
+    let total: usize = ends.iter().map(|word| word.count_ones() as usize).sum();
+    let starts = arena.alloc_slice_fill_copy(1 + total + GROUP, 0);
+    let mut filled = 1;
+    for (index, mut word) in ends.iter().copied().enumerate() {
+        let (base, mut at) = (index as u32 * 64 + 1, filled);
+        filled += word.count_ones() as usize;
+        while word != 0 {
+            for start in &mut starts[at..at + GROUP] {
+                *start = base + word.trailing_zeros();
+                word &= word.wrapping_sub(1);
+            }
+            at += GROUP;
+        }
+    }
+    &starts[..filled]
+}
+
+/// The text of a field, given without its opening quote. Text after the closing quote is kept.
+fn unquote<'a>(mut rest: &'a str, arena: &'a Arena) -> &'a str {
+    let next_quote = |text: &str| memchr::memchr(b'"', text.as_bytes());
+    if let Some(inner) = rest.strip_suffix('"')
+        && next_quote(inner).is_none()
+    {
+        return inner;
+    }
+    let mut text = ArenaString::with_capacity_in(rest.len(), arena);
+    while let Some(quote) = next_quote(rest) {
+        let doubled = rest[quote + 1..].starts_with('"');
+        text.push_str(&rest[..quote + usize::from(doubled)]);
+        rest = &rest[quote + 1 + usize::from(doubled)..];
+        if !doubled {
+            break;
+        }
+    }
+    text.push_str(rest);
+    text.into_bump_str()
+}
+
+/// The bytes as text of the same length, with a NUL for each bad one.
+fn without_bad_bytes<'a>(bytes: &[u8], arena: &'a Arena) -> &'a str {
+    let mut text = ArenaString::with_capacity_in(bytes.len(), arena);
+    for part in bytes.utf8_chunks() {
+        text.push_str(part.valid());
+        text.extend(part.invalid().iter().map(|_| '\0'));
+    }
+    text.into_bump_str()
+}

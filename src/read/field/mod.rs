@@ -1,0 +1,212 @@
+//! How the values of one column are read: its type, its nulls and its one spelling.
+
+mod date;
+mod number;
+mod spelling;
+mod survey;
+
+pub(super) use spelling::Spelling;
+pub(super) use survey::{Survey, settle};
+
+use crate::data::{Arena, Column, Kind, Kinds, Type, Value};
+use crate::job::DecimalMark;
+use crate::{Error, ErrorKind, Result};
+
+#[derive(Clone)]
+pub(super) struct Field {
+    pub name: String,
+    /// What values are turned into. `None` leaves each as it is.
+    pub kind: Option<Kind>,
+    pub nulls: Vec<String>,
+    /// Whether values can come as more than text.
+    pub has_types: bool,
+    /// Whether text is what one would expect of a value that is left as it is.
+    pub likely_text: bool,
+    /// Whether `1.234` is a fraction unless the column shows otherwise.
+    pub point_presumed: bool,
+    pub spelling: Spelling,
+    /// The spellings that the data has not ruled out. A value that one reads differently is ambiguous.
+    rivals: Vec<Spelling>,
+}
+
+impl Field {
+    pub fn new(column: &Column) -> Self {
+        Self {
+            name: column.name.clone(),
+            kind: column.kinds.without(Kinds::NULL).single(),
+            nulls: Vec::new(),
+            has_types: column.kinds != Kinds::TEXT,
+            likely_text: column.likely.has(Kind::Text),
+            point_presumed: true,
+            spelling: Spelling::POINT,
+            rivals: Vec::new(),
+        }
+    }
+
+    pub fn declare(&mut self, declared: &Type, mark: Option<DecimalMark>) -> Result<()> {
+        self.kind = Some(declared.kind());
+        self.rivals = match (declared, mark) {
+            (Type::Date(Some(format)) | Type::DateTime(Some(format)), _) => {
+                date::check_format(format)?;
+                vec![Spelling::Format(format.clone())]
+            }
+            (Type::Int | Type::Float | Type::Decimal, Some(mark)) => vec![Spelling::Mark(mark)],
+            _ => Spelling::candidates(declared.kind()),
+        };
+        self.spelling = self.rivals.remove(0);
+        Ok(())
+    }
+
+    /// Sets the kinds that the column has once this field has read it.
+    pub fn describe(&self, column: &mut Column) {
+        let has_nulls = !self.nulls.is_empty() || self.can_fail() || column.kinds.has(Kind::Null);
+        if let Some(kind) = self.kind {
+            column.kinds = Kinds::of(kind) | if has_nulls { Kinds::NULL } else { Kinds::NONE };
+            column.likely = column.kinds;
+        }
+    }
+
+    /// Whether the column must be checked even if nothing uses it.
+    pub fn can_fail(&self) -> bool {
+        self.kind.is_some_and(|kind| kind != Kind::Text || self.has_types)
+    }
+
+    /// Whether every text stands for itself.
+    pub fn is_verbatim(&self) -> bool {
+        matches!(self.kind, None | Some(Kind::Text)) && self.nulls.is_empty()
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.rivals.is_empty()
+    }
+
+    /// Whether the column reads as it would in a file with commas and no other rows.
+    pub fn is_plainly_spelt(&self) -> bool {
+        match (&self.spelling, self.kind) {
+            (Spelling::Mark(mark), Some(Kind::Int | Kind::Float | Kind::Decimal)) => {
+                *mark == DecimalMark::Point && self.point_presumed
+            }
+            (spelling @ Spelling::Day(_), _) => *spelling == Spelling::ISO,
+            _ => true,
+        }
+    }
+
+    /// Reads `text` into `value`. Returning it instead would cost a copy of every value.
+    #[inline]
+    pub fn read<'a>(&self, text: &'a str, value: &mut Value<'a>) -> Result<()> {
+        if self.nulls.iter().any(|null| null == text) {
+            *value = Value::Null;
+            return Ok(());
+        }
+        // The commonest forms, where they mean the same in all spellings that are still possible.
+        match self.kind {
+            None | Some(Kind::Text) => *value = Value::Text(text),
+            Some(Kind::Int) if let Some(number) = number::short_int(text) => *value = Value::Int(number),
+            Some(Kind::Date)
+                if let Some(day) = date::iso_day(text).filter(|_| self.spelling == Spelling::ISO) =>
+            {
+                *value = Value::Date(day);
+            }
+            Some(kind) => *value = self.parse(kind, text.trim())?,
+        }
+        Ok(())
+    }
+
+    fn is_null(&self, trimmed: &str) -> bool {
+        trimmed.is_empty() || self.nulls.iter().any(|null| null == trimmed)
+    }
+
+    fn parse(&self, kind: Kind, text: &str) -> Result<Value<'static>> {
+        if self.is_null(text) {
+            return Ok(Value::Null);
+        }
+        let value = self.spelling.parse(kind, text);
+        match self.dissenter(kind, text, value) {
+            Some(rival) => Err(self.ambiguous(kind, text, rival)),
+            None => value.ok_or_else(|| self.invalid(kind, Value::Text(text))),
+        }
+    }
+
+    /// A rival that gives `text` another meaning than `value`.
+    fn dissenter(&self, kind: Kind, text: &str, value: Option<Value>) -> Option<&Spelling> {
+        if Kinds::NUMBER.has(kind) {
+            let presumed = self.point_presumed && self.spelling == Spelling::POINT && !text.contains(',');
+            // In whole numbers a point before three digits is no more likely a fraction than not.
+            return self
+                .rivals
+                .first()
+                .filter(|_| (!presumed || kind == Kind::Int) && number::is_ambiguous(text));
+        }
+        self.rivals.iter().find(|rival| {
+            value.is_some() && rival.parse(kind, text).is_some_and(|other| Some(other) != value)
+        })
+    }
+
+    /// Turns a value of any kind into one of this column.
+    #[inline]
+    pub fn convert<'a>(&self, cell: Value<'a>, value: &mut Value<'a>, arena: &'a Arena) -> Result<()> {
+        match (cell, self.kind) {
+            (Value::Text(text), _) => return self.read(text, value),
+            (_, Some(kind)) if !cell.is_null() && cell.kind() != kind => {
+                *value = self.retype(cell, kind, arena)?
+            }
+            _ => *value = cell,
+        }
+        Ok(())
+    }
+
+    fn retype<'a>(&self, cell: Value<'a>, kind: Kind, arena: &'a Arena) -> Result<Value<'a>> {
+        let text = match cell {
+            Value::Blob(bytes) => str::from_utf8(bytes).map_err(|_| self.invalid(kind, cell))?,
+            // Unlike a value's own text, this has no exponent and no `.0`.
+            Value::Float(number) if kind == Kind::Int => {
+                bumpalo::format!(in arena, "{}", number).into_bump_str()
+            }
+            _ => bumpalo::format!(in arena, "{}", cell).into_bump_str(),
+        };
+        match (cell, kind) {
+            _ if self.is_null(text) => Ok(Value::Null),
+            (_, Kind::Text) => Ok(Value::Text(text)),
+            (Value::Int(_), Kind::Date | Kind::DateTime) => self.parse(kind, text),
+            _ => Spelling::plain(kind).parse(kind, text).ok_or_else(|| self.invalid(kind, cell)),
+        }
+    }
+
+    #[cold]
+    fn invalid(&self, kind: Kind, value: Value) -> Error {
+        let (name, shown, wanted) = (&self.name, value.quoted(), kind.name());
+        let article = if kind == Kind::Int { "an" } else { "a" };
+        let error =
+            |how: String| Error::row(format!("column `{name}`: {shown} is not {article} {wanted}{how}"));
+        match (&self.spelling, kind) {
+            (Spelling::Format(format), _) => error(format!(" of the form {format}")),
+            (Spelling::Day(format), _) => error(format!(" of the form {format}")).remedy(format!(
+                "state another form in `types`, such as \"{wanted}:%d/%m/%y\", or list the value in `nulls`"
+            )),
+            (_, Kind::Bool) => {
+                error(String::new()).remedy("a bool is true or false, yes or no, t or f, y or n, 1 or 0")
+            }
+            (Spelling::Mark(mark), _) => error(if *mark == DecimalMark::Comma {
+                " with a decimal comma".into()
+            } else {
+                String::new()
+            })
+            .remedy("correct the value, list it in `nulls`, or change the source's `types` or `decimal`"),
+        }
+    }
+
+    #[cold]
+    fn ambiguous(&self, kind: Kind, text: &str, rival: &Spelling) -> Error {
+        let start = format!("column `{}`: {}", self.name, Value::Text(text).quoted());
+        if Kinds::NUMBER.has(kind) {
+            return Error::row(format!(
+                "{start} could be a fraction or thousands; set `decimal = \".\"` or `decimal = \",\"`"
+            ));
+        }
+        // Most rows of such a column are in doubt, and rejecting them would not help.
+        let (name, wanted, spelling) = (&self.name, kind.name(), &self.spelling);
+        let time = if kind == Kind::DateTime { " %H:%M:%S" } else { "" };
+        Error::failure(format!("{start} could be {spelling} or {rival}"))
+            .remedy(format!("say which in `types`, such as `{name} = \"{wanted}:{spelling}{time}\"`"))
+    }
+}

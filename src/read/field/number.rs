@@ -1,0 +1,94 @@
+//! Numbers as people write them: with a decimal point or comma, and thousands set apart.
+
+use rust_decimal::Decimal;
+
+use crate::data::{Kind, Value};
+use crate::job::DecimalMark;
+
+/// Any number of this many digits fits an `i64`.
+const SAFE_DIGITS: usize = 18;
+
+/// Digits with an optional minus, if there are too few to overflow.
+#[inline]
+pub(super) fn short_int(text: &str) -> Option<i64> {
+    match text.as_bytes() {
+        [b'-', digits @ ..] => short_digits(digits).map(|number| -number),
+        digits => short_digits(digits),
+    }
+}
+
+#[inline]
+fn short_digits(digits: &[u8]) -> Option<i64> {
+    if !(1..=SAFE_DIGITS).contains(&digits.len()) {
+        return None;
+    }
+    digits
+        .iter()
+        .try_fold(0, |number, digit| digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0')))
+}
+
+/// The digits and the scale of a short number such as `-12.50`.
+fn short_decimal(text: &str, mark: u8) -> Option<(i64, u32)> {
+    let Some(at) = text.bytes().position(|byte| byte == mark) else { return Some((short_int(text)?, 0)) };
+    let fraction = Some(&text.as_bytes()[at + 1..]).filter(|_| text.len() <= SAFE_DIGITS)?;
+    let scale = fraction.len() as u32;
+    let size = short_int(&text[..at])?.abs() * 10_i64.pow(scale) + short_digits(fraction)?;
+    Some((if text.starts_with('-') { -size } else { size }, scale))
+}
+
+pub(super) fn parse(kind: Kind, text: &str, mark: DecimalMark) -> Option<Value<'static>> {
+    let mark = if mark == DecimalMark::Point { b'.' } else { b',' };
+    match kind {
+        Kind::Decimal if let Some((digits, scale)) = short_decimal(text, mark) => {
+            Some(Value::Decimal(Decimal::new(digits, scale)))
+        }
+        Kind::Decimal => decimal(&plain(text, mark)?).map(Value::Decimal),
+        Kind::Float => {
+            let direct = text.parse().ok().filter(|_| mark == b'.' || !text.contains('.'));
+            let number: f64 = direct.or_else(|| plain(text, mark)?.parse().ok())?;
+            // `inf` is infinite by intent, and `1e999` by overflow.
+            (number.is_finite() || !text.contains(char::is_numeric)).then_some(Value::Float(number))
+        }
+        _ => {
+            let plain = plain(text, mark)?;
+            let (whole, fraction) = plain.split_once('.').unwrap_or((&plain, ""));
+            whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0')).map(Value::Int)
+        }
+    }
+}
+
+/// Whether the text is a number in both spellings, as `1,234` and `1.234` are.
+pub(super) fn is_ambiguous(text: &str) -> bool {
+    matches!(text.as_bytes(), [.., b'.' | b',', _, _, _])
+        && plain(text, b'.').zip(plain(text, b',')).is_some_and(|(point, comma)| point != comma)
+}
+
+/// The number with a decimal point and no thousands separators, if those stand where they should.
+fn plain(text: &str, mark: u8) -> Option<String> {
+    let unsigned = text.strip_prefix(['-', '+', '\u{2212}']).unwrap_or(text);
+    let sign = if unsigned.len() < text.len() && !text.starts_with('+') { "-" } else { "" };
+    let (body, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
+    let (whole, fraction) = body.split_once(char::from(mark)).unwrap_or((body, ""));
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    let mut digits = whole.to_owned();
+    if let Some(separator) = whole.chars().find(|letter| !letter.is_ascii_digit()) {
+        let (first, rest) = whole.split_once(separator)?;
+        let grouped = ".,' \u{a0}\u{202f}\u{2019}".contains(separator)
+            && (1..=3).contains(&first.len())
+            && !first.starts_with('0')
+            && rest.split(separator).all(|group| group.len() == 3 && is_digits(group));
+        digits = grouped.then(|| whole.replace(separator, ""))?;
+    }
+    let point = if fraction.is_empty() { "" } else { "." };
+    (is_digits(fraction) && digits.len() + fraction.len() > 0)
+        .then(|| [sign, &digits, point, fraction, exponent].concat())
+}
+
+/// The exact decimal, or `None` if it would lose digits.
+fn decimal(plain: &str) -> Option<Decimal> {
+    let (digits, exponent) = plain.split_once(['e', 'E']).unwrap_or((plain, "0"));
+    let number = Decimal::from_str_exact(digits).ok()?;
+    let scale = i64::from(number.scale()) - i64::from(exponent.parse::<i32>().ok()?);
+    let digits = number.mantissa().checked_mul(10_i128.checked_pow(u32::try_from(-scale).unwrap_or(0))?)?;
+    Decimal::try_from_i128_with_scale(digits, u32::try_from(scale).unwrap_or(0)).ok()
+}
