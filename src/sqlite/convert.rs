@@ -73,6 +73,13 @@ fn form<'a>(value: Value<'a>, scratch: &'a mut Scratch) -> Result<Value<'a>> {
         Value::Unassigned => Value::Null,
         Value::Bool(flag) => Value::Int(flag.into()),
         Value::Decimal(decimal) => number(decimal)?,
+        Value::Date(date) if date.year() >= 0 => {
+            let (year, month, day) = (date.year(), i16::from(date.month()), i16::from(date.day()));
+            let digits = [year / 1000, year / 100, year / 10, year, 0, month / 10, month, 0, day / 10, day];
+            scratch[..10].copy_from_slice(&digits.map(|digit| b'0' + (digit % 10) as u8));
+            (scratch[4], scratch[7]) = (b'-', b'-');
+            Value::Text(str::from_utf8(&scratch[..10]).expect("digits are UTF-8"))
+        }
         Value::Char(_) | Value::Date(_) | Value::DateTime(_) => {
             let mut free = &mut scratch[..];
             write!(free, "{value}").expect("the longest datetime fits");

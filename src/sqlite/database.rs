@@ -10,6 +10,7 @@ use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use tempfile::{NamedTempFile, TempPath};
 
+use super::stamp;
 use super::statement::describe;
 use crate::error::{Document, Place};
 use crate::job::Job;
@@ -28,6 +29,7 @@ pub(crate) struct Database {
     lost: Arc<AtomicBool>,
     /// The database that a file of SQL text was loaded into.
     loaded: Option<TempPath>,
+    stamp: Option<String>,
 }
 
 enum Access {
@@ -73,7 +75,15 @@ impl Database {
         let longest = f64::from(i32::MAX / 1000);
         let lock_wait =
             Duration::try_from_secs_f64(job.limits.lock_wait.clamp(0.0, longest)).unwrap_or_default();
-        Self { path: path.into(), file, lock_wait, access: Access::Empty, lost: Arc::default(), loaded: None }
+        Self {
+            path: path.into(),
+            file,
+            lock_wait,
+            access: Access::Empty,
+            lost: Arc::default(),
+            loaded: None,
+            stamp: None,
+        }
     }
 
     pub(super) fn write(job: &Job, path: &Path, file: PathBuf, rehearsal: bool) -> Result<Self> {
@@ -107,10 +117,13 @@ impl Database {
             ));
         }
         let mut database = Self::new(job, path, file);
+        let wanted = job.lookups.values().any(|lookup| lookup.cache_file.is_some());
+        let before = wanted.then(|| stamp::settled(&database.file)).flatten();
         if is_sql_text(path) {
             database.loaded = Some(database.load_text()?);
         }
         database.access = database.snapshot(threads).map_err(|cause| database.failure(cause))?;
+        database.stamp = before.filter(|before| stamp::of(&database.file).as_ref() == Some(before));
         Ok(database)
     }
 
@@ -186,6 +199,11 @@ impl Database {
     /// The path as the job gives it, for messages.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Text that differs whenever the snapshot's content does. Only taken for a job with a `cache_file`.
+    pub fn stamp(&self) -> Option<&str> {
+        self.stamp.as_deref()
     }
 
     pub fn is_written(&self) -> bool {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use rusqlite::Connection;
 
-use super::Database;
+use super::{Database, mentions};
 use crate::Result;
 
 /// Tables, each as its database's canonical path and its name in lower case.
@@ -20,6 +20,8 @@ pub(crate) struct Footprint {
     pub reads: Tables,
     pub writes: Tables,
     pub deterministic: bool,
+    /// Whether it changes or removes no row, and has one place that adds rows to each table.
+    pub only_adds: bool,
 }
 
 const CHANGING: [&str; 8] = [
@@ -57,7 +59,9 @@ impl Database {
         let stored_at = |schema, page| tables(&|object| object.schema == schema && object.page == page);
         let is_virtual = |object: &Object| object.sql.starts_with("create virtual");
 
-        let mut found = Footprint { deterministic: true, ..Footprint::default() };
+        let only_adds = !mentions(sql, "update");
+        let mut found = Footprint { deterministic: true, only_adds, ..Footprint::default() };
+        let mut opened = BTreeSet::new();
         let (mut uses_time, mut says_now) = (false, false);
         let mut program = connection.prepare(&format!("EXPLAIN {}", sql.trim_start_matches([';', ' '])))?;
         let mut steps = program.raw_query();
@@ -66,8 +70,17 @@ impl Database {
             let p4 = step.get_ref(5)?.as_str().unwrap_or_default();
             match step.get_ref(1)?.as_str().unwrap_or_default() {
                 "OpenRead" | "ReopenIdx" => found.reads.extend(stored_at(p3, p2)),
-                "OpenWrite" => found.writes.extend(stored_at(p3, p2)),
-                "Clear" => found.writes.extend(stored_at(p2, p1)),
+                "OpenWrite" => {
+                    let written = stored_at(p3, p2);
+                    let is_counter = written.iter().all(|(_, table)| table == "sqlite_sequence");
+                    found.only_adds &= opened.insert((p3, p2)) || is_counter;
+                    found.writes.extend(written);
+                }
+                "Delete" | "IdxDelete" => found.only_adds = false,
+                "Clear" => {
+                    found.only_adds = false;
+                    found.writes.extend(stored_at(p2, p1));
+                }
                 // The program does not name a virtual table, and one may keep its rows in any other.
                 "VOpen" if objects.iter().any(is_virtual) => found.reads.extend(tables(&|_| true)),
                 "VUpdate" => found.writes.extend(tables(&is_virtual)),

@@ -3,9 +3,11 @@
 mod convert;
 mod database;
 mod footprint;
+mod stamp;
 mod statement;
 #[cfg(test)]
 mod tests;
+mod tokens;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,7 +16,8 @@ pub(crate) use convert::{Affinity, bind, column_type, columns, quote, stored, va
 pub(crate) use database::{Database, Handle};
 pub(crate) use footprint::{Footprint, Tables};
 pub(crate) use rusqlite::Connection;
-pub(crate) use statement::{bind_params, changes_rows, prepare, words};
+pub(crate) use statement::{bind_params, changes_rows, prepare};
+pub(crate) use tokens::{mentions, rewrite, tokens, unquote, words};
 
 use crate::job::Job;
 use crate::{Error, Result};
@@ -24,6 +27,7 @@ pub(crate) struct Databases {
     /// The written ones are in the order of their commits.
     all: Vec<Arc<Database>>,
     spellings: Vec<(PathBuf, usize)>,
+    rehearsal: bool,
 }
 
 /// A place where a job uses a database.
@@ -98,7 +102,7 @@ impl Databases {
             entry.1.push((path, used));
             files.push(entry);
         }
-        let mut databases = Databases { all: Vec::new(), spellings: Vec::new() };
+        let mut databases = Databases { all: Vec::new(), spellings: Vec::new(), rehearsal };
         for (file, users) in files {
             let (path, used) = *users.iter().find(|(_, used)| used.writes).unwrap_or(&users[0]);
             let opened = match used.writes {
@@ -120,6 +124,10 @@ impl Databases {
     /// The files of all the databases, which no output may replace.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.all.iter().map(|database| database.path())
+    }
+
+    pub fn is_rehearsal(&self) -> bool {
+        self.rehearsal
     }
 
     pub fn any_written(&self) -> bool {

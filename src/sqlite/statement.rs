@@ -2,32 +2,12 @@
 
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::{Batch, Connection, ErrorCode, Statement};
-use sqlparser::dialect::SQLiteDialect;
-use sqlparser::tokenizer::{Token, Tokenizer};
 
+use super::tokens::{tokens, unquote, words};
 use super::{Database, bind};
 use crate::data::Arena;
 use crate::job::{Job, Key};
 use crate::{Error, ErrorKind, Result};
-
-/// The unquoted words of a statement that are outside all parentheses, in upper case.
-pub(crate) fn words(sql: &str) -> Vec<String> {
-    let mut tokens = Vec::new();
-    // The words before a token that cannot be read still count. SQLite reports the mistake, if it is one.
-    let _ = Tokenizer::new(&SQLiteDialect {}, sql).tokenize_with_location_into_buf(&mut tokens);
-    let (mut words, mut depth) = (Vec::new(), 0);
-    for token in tokens {
-        match token.token {
-            Token::LParen => depth += 1,
-            Token::RParen => depth -= 1,
-            Token::Word(word) if depth == 0 && word.quote_style.is_none() => {
-                words.push(word.value.to_uppercase())
-            }
-            _ => {}
-        }
-    }
-    words
-}
 
 /// Whether a statement is an INSERT, UPDATE or DELETE. This is needed before any database is open.
 pub(crate) fn changes_rows(sql: &str) -> bool {
@@ -168,14 +148,9 @@ fn explain(cause: &rusqlite::Error, connection: &Connection, job: &Job, key: Key
         return Error::mistake(format!("SQL: {message}")).at(place);
     };
     let wrong = wrong.rsplit('.').next().unwrap_or(wrong);
-    let offset = offset.or_else(|| find_word(&lower, &wrong.to_ascii_lowercase()));
+    let offset = offset.or_else(|| {
+        tokens(sql).find(|(_, token)| unquote(token).eq_ignore_ascii_case(wrong)).map(|(start, _)| start)
+    });
     let place = offset.map_or_else(|| job.place(key), |offset| job.place_within(key, sql, offset));
     Error::mistake(&message).at(place).suggest(wrong, known)
-}
-
-fn find_word(text: &str, word: &str) -> Option<usize> {
-    let in_word = |letter: char| letter.is_alphanumeric() || letter == '_';
-    let mut starts = text.match_indices(word).map(|(start, _)| start);
-    starts
-        .find(|&start| !text[..start].ends_with(in_word) && !text[start + word.len()..].starts_with(in_word))
 }

@@ -1,0 +1,54 @@
+//! What a statement gave for one call.
+
+use smallvec::SmallVec;
+
+use super::key;
+use crate::data::{Arena, Names, Value};
+
+/// The rows that a call asked for: the first, or all.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Found<'a> {
+    /// Row after row; empty for a miss.
+    pub values: &'a [Value<'a>],
+    /// Whether more than one row is known to match.
+    pub several: bool,
+}
+
+/// A row as a script sees it.
+#[inline(always)]
+pub fn shaped<'a>(names: &'a Names, values: &'a [Value<'a>], arena: &'a Arena) -> Value<'a> {
+    match values {
+        [value] => *value,
+        _ => Value::row(names, values, arena),
+    }
+}
+
+/// Rows in a form that can be kept. An ordinary one needs no allocation.
+#[derive(Debug, Default)]
+pub struct Answer {
+    pub bytes: SmallVec<[u8; 40]>,
+    pub rows: u32,
+    pub several: bool,
+}
+
+impl Answer {
+    pub fn push(&mut self, value: Value) {
+        key::encode(value, |part| self.bytes.extend_from_slice(part));
+    }
+
+    /// Whether it holds what a call needs. One made for `lookup` may lack rows for `lookup_all`.
+    #[inline]
+    pub fn serves(&self, all: bool) -> bool {
+        !all || !self.several || self.rows > 1
+    }
+
+    #[inline]
+    pub fn found<'a>(&self, width: usize, all: bool, arena: &'a Arena) -> Found<'a> {
+        let rows = if all { self.rows } else { self.rows.min(1) };
+        let mut values = key::decode(&self.bytes);
+        let values = arena.alloc_slice_fill_with(rows as usize * width, |_| {
+            values.next().and_then(|value| value.copy_into(arena)).unwrap_or(Value::Null)
+        });
+        Found { values, several: self.several }
+    }
+}

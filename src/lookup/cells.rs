@@ -1,0 +1,118 @@
+//! The values of a preloaded table, at eight bytes each, so that much of it stays in the CPU's caches.
+
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+use serde::{Deserialize, Serialize};
+
+use crate::data::Value;
+
+/// The low bits of a cell say what the others are.
+const TAG_BITS: u32 = 3;
+const NULL: u64 = 0;
+const INT: u64 = 1;
+/// A length, then an offset into `text`.
+const TEXT: u64 = 2;
+const LENGTH_BITS: u32 = 21;
+/// These hold an index into one of the other lists.
+const FLOAT: u64 = 3;
+const WIDE_INT: u64 = 4;
+const LARGE_TEXT: u64 = 5;
+const BLOB: u64 = 6;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Cells {
+    cells: Vec<u64>,
+    text: String,
+    words: Vec<u64>,
+    large_texts: Vec<String>,
+    blobs: Vec<Vec<u8>>,
+    /// The memory of the large texts and the blobs.
+    large_bytes: usize,
+}
+
+/// The texts of one column, stored once each until there prove to be many.
+#[derive(Default)]
+pub struct Repeats {
+    cells: HashTable<u64>,
+    hasher: foldhash::fast::RandomState,
+}
+
+impl Repeats {
+    const MOST: usize = 2048;
+}
+
+fn span(cell: u64) -> std::ops::Range<usize> {
+    let start = (cell >> (TAG_BITS + LENGTH_BITS)) as usize;
+    start..start + (cell >> TAG_BITS) as usize % (1 << LENGTH_BITS)
+}
+
+fn indexed<T>(list: &mut Vec<T>, item: T, tag: u64) -> u64 {
+    list.push(item);
+    (list.len() as u64 - 1) << TAG_BITS | tag
+}
+
+impl Cells {
+    pub fn bytes(&self) -> usize {
+        8 * (self.cells.len() + self.words.len()) + self.text.len() + self.large_bytes
+    }
+
+    #[inline]
+    pub fn push(&mut self, value: Value, repeats: &mut Repeats) {
+        let cell = match value {
+            Value::Int(number) if number << TAG_BITS >> TAG_BITS == number => {
+                (number << TAG_BITS) as u64 | INT
+            }
+            Value::Int(number) => indexed(&mut self.words, number as u64, WIDE_INT),
+            Value::Float(number) => indexed(&mut self.words, number.to_bits(), FLOAT),
+            Value::Text(text) if text.len() < 1 << LENGTH_BITS => self.text_cell(text, repeats),
+            Value::Text(text) => {
+                self.large_bytes += text.len();
+                indexed(&mut self.large_texts, text.into(), LARGE_TEXT)
+            }
+            Value::Blob(bytes) => {
+                self.large_bytes += bytes.len() + 40;
+                indexed(&mut self.blobs, bytes.into(), BLOB)
+            }
+            _ => NULL,
+        };
+        self.cells.push(cell);
+    }
+
+    #[inline]
+    fn text_cell(&mut self, text: &str, Repeats { cells, hasher }: &mut Repeats) -> u64 {
+        let new = ((self.text.len() as u64) << LENGTH_BITS | text.len() as u64) << TAG_BITS | TEXT;
+        if cells.len() < Repeats::MOST {
+            let bytes = |cell: &u64| &self.text.as_bytes()[span(*cell)];
+            let hash = hasher.hash_one(text.as_bytes());
+            if let Some(known) = cells.find(hash, |cell| bytes(cell) == text.as_bytes()) {
+                return *known;
+            }
+            cells.insert_unique(hash, new, |cell| hasher.hash_one(bytes(cell)));
+        }
+        self.text.push_str(text);
+        new
+    }
+
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Value<'_> {
+        let cell = self.cells[index];
+        match cell % (1 << TAG_BITS) {
+            TEXT => Value::Text(&self.text[span(cell)]),
+            INT => Value::Int(cell as i64 >> TAG_BITS),
+            _ => self.other(cell),
+        }
+    }
+
+    #[inline]
+    fn other(&self, cell: u64) -> Value<'_> {
+        let index = (cell >> TAG_BITS) as usize;
+        match cell % (1 << TAG_BITS) {
+            FLOAT => Value::Float(f64::from_bits(self.words[index])),
+            WIDE_INT => Value::Int(self.words[index] as i64),
+            LARGE_TEXT => Value::Text(&self.large_texts[index]),
+            BLOB => Value::Blob(&self.blobs[index]),
+            _ => Value::Null,
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! `[tables]`: files loaded once into a temporary database, which every lookup's connection attaches.
+
+use std::collections::BTreeSet;
+
+use tempfile::{NamedTempFile, TempPath};
+
+use super::indexes;
+use crate::data::Arena;
+use crate::job::{Job, SourceSpec};
+use crate::read::{Chunk, Needs, Source};
+use crate::sqlite::{self, Connection, Database, Databases, Handle, mentions, quote};
+use crate::{Error, ErrorKind, Result};
+
+const SCHEMA: &str = "job_tables";
+
+pub struct FileTables {
+    file: Option<TempPath>,
+    /// The files that were read.
+    pub sources: Vec<std::path::PathBuf>,
+}
+
+fn failure(cause: impl std::fmt::Display) -> Error {
+    Error::failure(format!("cannot load [tables] into a temporary database: {cause}"))
+}
+
+impl FileTables {
+    pub fn load(job: &Job, databases: &Databases) -> Result<Self> {
+        let mut tables = Self { file: None, sources: Vec::new() };
+        if job.tables.is_empty() {
+            return Ok(tables);
+        }
+        let file = NamedTempFile::new().map_err(failure)?.into_temp_path();
+        let connection = Connection::open(&file).map_err(failure)?;
+        connection
+            .execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")
+            .map_err(failure)?;
+        for (name, spec) in &job.tables {
+            tables.fill(job, name, spec, databases, &connection)?;
+        }
+        connection.execute_batch("COMMIT").map_err(failure)?;
+        tables.file = Some(file);
+        Ok(tables)
+    }
+
+    fn fill(
+        &mut self,
+        job: &Job,
+        name: &str,
+        spec: &SourceSpec,
+        databases: &Databases,
+        connection: &Connection,
+    ) -> Result<()> {
+        let key = ["tables", name];
+        let source = Source::open(job, &key, spec, &Needs { names: Vec::new(), rows: true }, databases)?;
+        self.sources.extend(source.files());
+        let lookups =
+            job.lookups.values().flat_map(|lookup| [Some(&lookup.sql), lookup.preload.as_ref()]).flatten();
+        let users: Vec<&String> = lookups
+            .chain(job.staged.iter().map(|staged| &staged.sql))
+            .filter(|sql| mentions(sql, name))
+            .collect();
+
+        let names: Vec<String> = source.columns().iter().map(|column| column.name.clone()).collect();
+        let declared = source
+            .columns()
+            .iter()
+            .map(|column| format!("{} {}", quote(&column.name), sqlite::column_type(column.likely)));
+        let table = quote(name);
+        connection
+            .execute_batch(&format!("CREATE TABLE {table}({})", declared.collect::<Vec<_>>().join(", ")))
+            .map_err(|cause| {
+                let message = cause.to_string();
+                let message = message.split(" in CREATE TABLE").next().unwrap_or_default();
+                job.mistake(&key, format!("this cannot be an SQL table: {message}"))
+            })?;
+
+        let mut insert = connection
+            .prepare(&format!("INSERT INTO {table} VALUES ({})", vec!["?"; names.len()].join(", ")))
+            .map_err(failure)?;
+        let (mut reader, decoder) = source.start(&Vec::from_iter(0..names.len()), 128 << 10)?;
+        let (mut chunk, mut arena) = (Chunk::default(), Arena::new());
+        while reader.read(&mut chunk)? {
+            arena.reset();
+            let rows = decoder.decode(&chunk, &arena);
+            for index in 0..rows.len() {
+                let bound = rows.get(index).map_err(Error::clone).and_then(|values| {
+                    values
+                        .iter()
+                        .zip(1..)
+                        .try_for_each(|(value, place)| sqlite::bind(&mut insert, place, *value))
+                });
+                bound.map_err(|error| match error.kind() {
+                    ErrorKind::Row => error.during(rows.origin(index)).into_kind(ErrorKind::Failure),
+                    _ => error,
+                })?;
+                insert.raw_execute().map_err(failure)?;
+            }
+        }
+
+        let wanted: BTreeSet<_> = users.iter().flat_map(|sql| indexes::wanted(sql, &names)).collect();
+        for columns in wanted {
+            let index = quote(&format!("{name}: {}", columns.join(", ")));
+            let columns = columns.iter().map(|column| quote(column)).collect::<Vec<_>>().join(", ");
+            connection
+                .execute_batch(&format!("CREATE INDEX {index} ON {table}({columns})"))
+                .map_err(failure)?;
+        }
+        Ok(())
+    }
+
+    /// A connection to `database` that sees the tables too.
+    pub fn connect(&self, database: &Database) -> Result<Handle> {
+        let handle = database.connect()?;
+        if let Some(file) = &self.file {
+            let connection = handle.lock();
+            if connection.is_readonly(SCHEMA).is_err() {
+                let path = file.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
+                let uri = format!("file:{path}?mode=ro&immutable=1");
+                connection
+                    .execute(&format!("ATTACH ? AS {SCHEMA}"), [uri])
+                    .map_err(|cause| database.failure(cause))?;
+            }
+        }
+        Ok(handle)
+    }
+}
+
+/// Refuses a name that the database has too: SQL would mean the database's table by it.
+pub fn check_names(job: &Job, database: &Database, connection: &Connection) -> Result<()> {
+    let sql = "SELECT 1 FROM main.sqlite_schema WHERE name = ? COLLATE NOCASE AND type IN ('table', 'view')";
+    for name in job.tables.keys() {
+        let is_written = |(_, spec): (_, &crate::job::DestinationSpec)| {
+            database.is_written() && spec.table.as_ref().is_some_and(|table| table.eq_ignore_ascii_case(name))
+        };
+        let exists = connection.prepare_cached(sql).and_then(|mut test| test.exists([name]));
+        if exists.map_err(|cause| database.failure(cause))? || job.destinations().any(is_written) {
+            return Err(job
+                .mistake(&["tables", name], format!("{} has a table `{name}` too", database.path().display()))
+                .remedy("give the file another name"));
+        }
+    }
+    Ok(())
+}

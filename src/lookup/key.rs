@@ -1,0 +1,129 @@
+//! SQLite values as bytes: the keys of all caches, and remembered answers.
+//!
+//! A value is a tag, which gives its kind and length, and then its content. No tag is zero, so a
+//! short key can be padded to two words and still be told from every other.
+
+use crate::data::{Arena, Value};
+
+const NULL: u8 = 1;
+const FLOAT: u8 = 2;
+const BLOB: u8 = 3;
+const LONG_TEXT: u8 = 4;
+/// Plus the number of bytes, up to eight.
+const INT: u8 = 5;
+/// Plus the number of bytes.
+const TEXT: u8 = 16;
+
+/// Up to 16 bytes as a little-endian number. Overlapping loads avoid a call to `memcpy`.
+#[inline(always)]
+pub fn load(bytes: &[u8]) -> u128 {
+    let length = bytes.len();
+    if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        let high = u64::from_le_bytes(*last).unbounded_shr(8 * (16 - length as u32));
+        u128::from(u64::from_le_bytes(*first)) | u128::from(high) << 64
+    } else if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        (u64::from(u32::from_le_bytes(*first)) | u64::from(u32::from_le_bytes(*last)) << (8 * (length - 4)))
+            .into()
+    } else if length > 0 {
+        let at = |index: usize| u32::from(bytes[index]) << (8 * index);
+        (at(0) | at(length / 2) | at(length - 1)).into()
+    } else {
+        0
+    }
+}
+
+/// An integer with its sign in the lowest bit, and the number of bytes that it needs.
+#[inline(always)]
+fn zigzag(number: i64) -> (u64, usize) {
+    let bits = (number << 1 ^ number >> 63) as u64;
+    (bits, 8 - bits.leading_zeros() as usize / 8)
+}
+
+/// The tag and content of a value that is short, and their length.
+#[inline(always)]
+fn short(value: &Value) -> Option<(u128, usize)> {
+    let (tag, content, length) = match *value {
+        Value::Text(text) if text.len() < 16 => (TEXT + text.len() as u8, load(text.as_bytes()), text.len()),
+        Value::Int(number) => {
+            let (bits, length) = zigzag(number);
+            (INT + length as u8, bits.into(), length)
+        }
+        Value::Float(number) => (FLOAT, number.to_bits().into(), 8),
+        Value::Null => (NULL, 0, 0),
+        _ => return None,
+    };
+    Some((content << 8 | u128::from(tag), length + 1))
+}
+
+/// The key of `values` as one number, if it is that short.
+#[inline(always)]
+pub fn word(values: &[Value]) -> Option<u128> {
+    if let [value] = values {
+        return Some(short(value)?.0);
+    }
+    let (mut word, mut used) = (0, 0);
+    for value in values {
+        let (bits, length) = short(value).filter(|(_, length)| used + length <= 16)?;
+        word |= bits << (8 * used);
+        used += length;
+    }
+    Some(word)
+}
+
+#[inline]
+pub fn key<'a>(values: &[Value], arena: &'a Arena) -> &'a [u8] {
+    if let Some(word) = word(values) {
+        return arena.alloc(word.to_le_bytes());
+    }
+    let mut bytes = bumpalo::collections::Vec::with_capacity_in(64, arena);
+    values.iter().for_each(|value| encode(*value, |part| bytes.extend_from_slice_copy(part)));
+    bytes.into_bump_slice()
+}
+
+#[inline]
+pub fn encode(value: Value, mut write: impl FnMut(&[u8])) {
+    let mut counted = |tag, content: &[u8]| {
+        write(&[tag]);
+        write(&(content.len() as u64).to_le_bytes());
+        write(content);
+    };
+    match value {
+        Value::Blob(bytes) => counted(BLOB, bytes),
+        Value::Text(text) if text.len() > usize::from(u8::MAX - TEXT) => counted(LONG_TEXT, text.as_bytes()),
+        Value::Text(text) => {
+            write(&[TEXT + text.len() as u8]);
+            write(text.as_bytes());
+        }
+        _ => {
+            let (bits, length) = short(&value).expect("the value is in its SQLite form");
+            write(&bits.to_le_bytes()[..length]);
+        }
+    }
+}
+
+/// The values that `encode` or `key` wrote.
+#[inline]
+pub fn decode(mut bytes: &[u8]) -> impl Iterator<Item = Value<'_>> {
+    std::iter::from_fn(move || {
+        let tag = *bytes.split_off_first()?;
+        let length = match tag {
+            0 => return None,
+            NULL => 0,
+            FLOAT => 8,
+            BLOB | LONG_TEXT => load(bytes.split_off(..8)?) as usize,
+            INT..TEXT => usize::from(tag - INT),
+            TEXT.. => usize::from(tag - TEXT),
+        };
+        let content = bytes.split_off(..length)?;
+        Some(match tag {
+            NULL => Value::Null,
+            FLOAT => Value::Float(f64::from_bits(load(content) as u64)),
+            BLOB => Value::Blob(content),
+            INT..TEXT => {
+                let bits = load(content) as u64;
+                Value::Int((bits >> 1) as i64 ^ -((bits & 1) as i64))
+            }
+            _ => Value::Text(str::from_utf8(content).ok()?),
+        })
+    })
+}

@@ -1,0 +1,250 @@
+//! A statement with its strategy, and the caches that all threads share for it.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use bytesize::ByteSize;
+use foldhash::HashMap;
+
+use super::answer::Answer;
+use super::budget::Budget;
+use super::matcher::Matcher;
+use super::preload::{Preload, is_scan};
+use super::shape::Obstacle;
+use super::statement::{Statement, Wanted};
+use super::table::Table;
+use super::{Usage, cache_file, forecast, indexes, load};
+use crate::Result;
+use crate::job::{Cache, LookupSpec, OnMany};
+use crate::sqlite::Connection;
+
+const DEFAULT_CACHE_ROWS: usize = 100_000;
+
+/// What the lookups that share a statement ask of it, together.
+#[derive(Default)]
+pub struct Demand {
+    /// The lookups, by id.
+    pub lookups: Vec<usize>,
+    pub usage: Usage,
+    pub cache: Cache,
+    pub cache_rows: Option<usize>,
+    pub cache_file: Option<PathBuf>,
+    /// Whether it matters that a second row matches.
+    pub peek: bool,
+    pub has_hot_keys: bool,
+}
+
+impl Demand {
+    pub fn include(&mut self, id: usize, spec: &LookupSpec, usage: &Usage, is_ordered: bool) {
+        if self.lookups.is_empty() {
+            (self.usage, self.cache) = (usage.clone(), spec.cache);
+        }
+        self.lookups.push(id);
+        self.usage.include(usage);
+        if spec.cache == Cache::Full || self.cache == Cache::Partial {
+            self.cache = spec.cache;
+        }
+        self.cache_rows = self.cache_rows.max(spec.cache_rows.map(usize::from));
+        self.cache_file = self.cache_file.take().or(spec.cache_file.clone());
+        self.peek |= usage.all_rows || spec.on_many == OnMany::Reject || !is_ordered;
+        self.has_hot_keys |= spec.preload.is_some();
+    }
+}
+
+pub struct Query {
+    pub statement: Statement,
+    pub demand: Demand,
+    pub site: usize,
+    /// The steps of SQLite's plan, and the indexes that it lacks.
+    pub plan: Vec<String>,
+    pub scans: bool,
+    pub advice: Vec<String>,
+    pub preload: Result<Preload, Obstacle>,
+    /// Whether the run may change its answers, and whether the destinations do.
+    pub is_changed: bool,
+    pub reads_destination: bool,
+    /// What tells this table from any other, if it can be kept in a file.
+    pub origin: Option<String>,
+
+    pub table: OnceLock<Table>,
+    pub hot: OnceLock<HashMap<Box<[u8]>, Answer>>,
+    /// The queries that filled those two.
+    pub loading_queries: AtomicU64,
+    /// How the attempt to load the table ended.
+    pub outcome: OnceLock<String>,
+    claimed: AtomicBool,
+    load_cost: OnceLock<f64>,
+}
+
+impl Query {
+    pub fn new(
+        statement: Statement,
+        mut demand: Demand,
+        site: usize,
+        connection: &Connection,
+    ) -> Result<Self> {
+        let plan = statement.plan(connection, &statement.sql)?;
+        let preload = match (statement.writes, statement.footprint.deterministic) {
+            (true, _) => Err("it writes"),
+            (_, false) => Err("its SQL is not deterministic"),
+            _ => Preload::of(&statement, &plan, &demand.usage.columns, connection),
+        };
+        if statement.writes || !statement.footprint.deterministic {
+            demand.cache = Cache::None;
+        }
+        let scans = statement.arity > 0 && plan.iter().any(|step| is_scan(step));
+        let origin = statement.database.stamp().zip(preload.as_ref().ok()).map(|(stamp, preload)| {
+            let Usage { all_rows, columns, .. } = &demand.usage;
+            format!("{stamp} {:?}", (&statement.sql, &preload.sql, &statement.params, all_rows, columns))
+        });
+        Ok(Self {
+            advice: if scans {
+                indexes::advise(&statement, preload.as_ref().ok(), connection)
+            } else {
+                Vec::new()
+            },
+            statement,
+            demand,
+            site,
+            plan,
+            scans,
+            preload,
+            is_changed: false,
+            reads_destination: false,
+            origin,
+            table: OnceLock::new(),
+            hot: OnceLock::new(),
+            loading_queries: AtomicU64::new(0),
+            outcome: OnceLock::new(),
+            claimed: AtomicBool::new(false),
+            load_cost: OnceLock::new(),
+        })
+    }
+
+    #[inline]
+    pub fn width(&self) -> usize {
+        self.statement.columns.len()
+    }
+
+    #[inline]
+    pub fn matcher(&self) -> Option<&Matcher> {
+        self.preload.as_ref().ok().map(|preload| &preload.matcher)
+    }
+
+    /// The table that it reads, if its answers are single rows of just one.
+    pub fn table_name(&self) -> Option<&str> {
+        let preload = self.preload.as_ref().ok().filter(|preload| preload.row_by_row)?;
+        preload.index.as_ref().map(|(table, _)| &**table)
+    }
+
+    pub fn wanted(&self, rows: usize) -> Wanted<'_> {
+        Wanted { columns: &self.demand.usage.columns, rows, peek: self.demand.peek }
+    }
+
+    /// How many answers a thread remembers at first.
+    pub fn capacity(&self) -> usize {
+        match (self.demand.cache, self.demand.cache_rows) {
+            (Cache::Full, _) => usize::MAX,
+            (Cache::Auto, None) if self.scans => usize::MAX,
+            (_, rows) => rows.unwrap_or(DEFAULT_CACHE_ROWS),
+        }
+    }
+
+    /// Whether a table may yet be loaded.
+    #[inline]
+    pub fn can_load(&self) -> bool {
+        matches!(self.demand.cache, Cache::Auto | Cache::Full)
+            && self.preload.is_ok()
+            && !self.reads_destination
+            && !self.claimed.load(Relaxed)
+    }
+
+    /// Why the table is loaded whatever the size of the source, if it is.
+    pub fn reason_to_load(&self) -> Option<&'static str> {
+        let reasons = [
+            (self.demand.cache == Cache::Full, "cache = \"full\""),
+            (self.demand.cache_file.is_some(), "it has a cache_file"),
+            (self.scans, "no index serves it"),
+        ];
+        reasons.iter().find(|(holds, _)| *holds).map(|(_, reason)| *reason)
+    }
+
+    pub fn load_cost(&self, connection: impl FnOnce(&dyn Fn(&Connection) -> f64) -> f64) -> f64 {
+        *self.load_cost.get_or_init(|| {
+            connection(&|connection| {
+                let rows = forecast::estimate_rows(connection, &self.statement.footprint.reads);
+                let is_sorted = self.preload.as_ref().is_ok_and(|preload| preload.is_sorted);
+                forecast::load_cost(rows.unwrap_or(f64::INFINITY), is_sorted)
+            })
+        })
+    }
+
+    /// Loads the table, unless another thread has begun to. Calls go on meanwhile, and also if
+    /// it cannot be loaded: whatever is wrong with a row is then an error only for its own key.
+    pub fn load(&self, connection: &Connection, budget: &Budget, may_save: bool) -> Result<()> {
+        let (Ok(preload), false) = (&self.preload, self.claimed.swap(true, Relaxed)) else {
+            return Ok(());
+        };
+        let file = self.demand.cache_file.as_deref().zip(self.origin.as_deref());
+        let kept = file.and_then(|(path, origin)| cache_file::read(path, origin));
+        let (was_kept, loaded) = match kept {
+            Some(table) => (true, budget.take(table.bytes).then_some(table).ok_or_else(load::too_large)),
+            None => {
+                self.loading_queries.fetch_add(1, Relaxed);
+                (false, load::load(&self.statement, preload, &self.demand.usage, connection, budget))
+            }
+        };
+        let outcome = match loaded {
+            Ok(table) => {
+                if let Some((path, origin)) = file.filter(|_| may_save && !was_kept) {
+                    cache_file::write(path, origin, &table)?;
+                }
+                let Table { rows, bytes, .. } = self.table.get_or_init(|| table);
+                let from = if was_kept { " from the cache file" } else { "" };
+                format!("{rows} rows preloaded{from} ({})", ByteSize(*bytes as u64).display().si())
+            }
+            Err(error) => format!("not preloaded: {}", error.message()),
+        };
+        self.outcome.get_or_init(|| outcome);
+        Ok(())
+    }
+
+    /// How it will answer calls, for `explain`.
+    pub fn strategy(&self) -> String {
+        let rows = self.demand.cache_rows.unwrap_or(DEFAULT_CACHE_ROWS);
+        let hot = if self.demand.has_hot_keys { "the hot keys are preloaded, and " } else { "" };
+        let by = match self.matcher().is_some_and(|matcher| matcher.range.is_some()) {
+            true => "by key and interval",
+            false => "by key",
+        };
+        let obstacle = self
+            .preload
+            .as_ref()
+            .err()
+            .copied()
+            .or(self.reads_destination.then_some("it reads a destination"));
+        match (self.demand.cache, obstacle, self.reason_to_load()) {
+            (Cache::None, Some(why), _)
+                if self.statement.writes || !self.statement.footprint.deterministic =>
+            {
+                format!("none: a query for every call, because {why}")
+            }
+            (Cache::None, ..) => "none: a query for every call".into(),
+            (Cache::Partial, ..) => format!("partial: {hot}each thread remembers its last {rows} answers"),
+            (Cache::Full, Some(why), _) => {
+                format!("full: cannot be preloaded because {why}, so it gets an unbounded partial cache")
+            }
+            (Cache::Auto, Some(why), _) => {
+                format!("auto: {hot}a partial cache; it cannot be preloaded because {why}")
+            }
+            (Cache::Full, None, _) => format!("full: preloaded before the first row, {by}"),
+            (Cache::Auto, None, Some(why)) => {
+                format!("auto: preloaded before the first row, {by}, because {why}")
+            }
+            (Cache::Auto, None, None) => {
+                format!("auto: {hot}a partial cache until it is cheaper to preload, {by}")
+            }
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! What the lookups did, and what they are going to do.
+
+use std::fmt;
+
+use foldhash::HashMap;
+use serde::Serialize;
+
+use super::calls::listed;
+use super::key::decode;
+
+/// Counts for all lookups over some rows.
+#[derive(Debug, Default)]
+pub(crate) struct Tally {
+    pub(super) counts: Vec<Counts>,
+}
+
+#[derive(Debug, Default, Clone)]
+pub struct Counts {
+    pub calls: u64,
+    /// The calls that no cache could answer.
+    pub asked: u64,
+    pub queries: u64,
+    pub not_found: u64,
+    pub created: u64,
+    pub several: u64,
+    pub is_starved: bool,
+    pub missing: Missing,
+}
+
+/// How often each key was not found, in bounded memory: the rarest are forgotten to make room.
+#[derive(Debug, Default, Clone)]
+pub struct Missing(HashMap<smallvec::SmallVec<[u8; 16]>, u64>);
+
+impl Missing {
+    const KEPT: usize = 8192;
+    const LONGEST: usize = 1024;
+    const SHOWN: usize = 5;
+
+    pub fn count(&mut self, key: &[u8], calls: u64) {
+        if let Some(count) = self.0.get_mut(key) {
+            *count += calls;
+        } else if key.len() <= Self::LONGEST {
+            if self.0.len() == Self::KEPT {
+                let mut counts: Vec<u64> = self.0.values().copied().collect();
+                let median = *counts.select_nth_unstable(Self::KEPT / 2).1;
+                self.0.retain(|_, count| *count > median);
+            }
+            self.0.insert(key.into(), calls);
+        }
+    }
+
+    fn commonest(&self) -> Vec<MissingKey> {
+        let mut keys: Vec<_> = self.0.iter().map(|(key, calls)| (std::cmp::Reverse(*calls), key)).collect();
+        if keys.len() > Self::SHOWN {
+            keys.select_nth_unstable(Self::SHOWN);
+            keys.truncate(Self::SHOWN);
+        }
+        keys.sort_unstable();
+        keys.iter().map(|(calls, key)| MissingKey { key: listed(decode(key)), calls: calls.0 }).collect()
+    }
+}
+
+impl Tally {
+    pub(super) fn new(lookups: usize) -> Self {
+        Self { counts: vec![Counts::default(); lookups] }
+    }
+
+    pub fn add(&mut self, other: Tally) {
+        self.counts.resize(self.counts.len().max(other.counts.len()), Counts::default());
+        for (total, more) in self.counts.iter_mut().zip(other.counts) {
+            total.calls += more.calls;
+            total.asked += more.asked;
+            total.queries += more.queries;
+            total.not_found += more.not_found;
+            total.created += more.created;
+            total.several += more.several;
+            total.is_starved |= more.is_starved;
+            more.missing.0.iter().for_each(|(key, calls)| total.missing.count(key, *calls));
+        }
+    }
+
+    pub(super) fn report(&self, id: usize) -> LookupReport {
+        self.counts.get(id).map_or_else(LookupReport::default, |counts| LookupReport {
+            calls: counts.calls,
+            cache_hits: counts.calls - counts.asked,
+            queries: counts.queries,
+            not_found: counts.not_found,
+            created: counts.created,
+            several_rows: counts.several,
+            missing_keys: counts.missing.commonest(),
+            preload: None,
+            out_of_memory: counts.is_starved,
+        })
+    }
+}
+
+/// What one lookup did in a run. `Display` gives its part of the summary.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct LookupReport {
+    pub calls: u64,
+    pub cache_hits: u64,
+    pub queries: u64,
+    /// Calls for which its own SQL found no row, and `create` made none.
+    pub not_found: u64,
+    pub created: u64,
+    /// Calls that matched several rows with no ORDER BY to choose between them.
+    pub several_rows: u64,
+    /// The keys that most often ended as a miss, the commonest first.
+    pub missing_keys: Vec<MissingKey>,
+    /// What was preloaded, or why it could not be.
+    pub preload: Option<String>,
+    /// Whether the job's `memory` made its cache drop answers.
+    pub out_of_memory: bool,
+}
+
+/// A key that a lookup did not find.
+#[derive(Debug, Clone, Serialize)]
+pub struct MissingKey {
+    /// The arguments, as a script would write them.
+    pub key: String,
+    /// A lower bound, if thousands of distinct keys were missing.
+    pub calls: u64,
+}
+
+impl fmt::Display for LookupReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { calls, cache_hits, queries, not_found, created, several_rows, .. } = self;
+        write!(f, "{calls} calls, {cache_hits} cache hits, {queries} queries, {not_found} not found")?;
+        if *created > 0 {
+            write!(f, ", {created} created")?;
+        }
+        if let Some(preload) = &self.preload {
+            write!(f, "; {preload}")?;
+        }
+        if !self.missing_keys.is_empty() {
+            let keys = self.missing_keys.iter().map(|MissingKey { key, calls }| format!("{key} ({calls})"));
+            write!(f, "\n  commonest missing keys: {}", keys.collect::<Vec<_>>().join("; "))?;
+        }
+        if *several_rows > 0 {
+            write!(
+                f,
+                "\n  several rows matched in {several_rows} calls, and there is no ORDER BY to say which is first"
+            )?;
+        }
+        if self.out_of_memory {
+            write!(f, "\n  the cache dropped answers to stay within `memory`")?;
+        }
+        Ok(())
+    }
+}
+
+/// How one lookup will be answered. `Display` gives its part of `explain`.
+#[derive(Debug, Clone, Serialize)]
+pub struct LookupPlan {
+    pub strategy: String,
+    /// The steps of SQLite's plan for one call.
+    pub query_plan: Vec<String>,
+    /// The other lookups that use the same cache.
+    pub shared_with: Vec<String>,
+    /// The CREATE INDEX statements that would help.
+    pub indexes: Vec<String>,
+}
+
+impl fmt::Display for LookupPlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.strategy)?;
+        if !self.shared_with.is_empty() {
+            write!(f, "\n  shares its cache with {}", self.shared_with.join(", "))?;
+        }
+        self.query_plan.iter().try_for_each(|step| write!(f, "\n  {step}"))?;
+        self.indexes.iter().try_for_each(|index| write!(f, "\n  would be helped by {index}"))
+    }
+}
