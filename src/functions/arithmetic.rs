@@ -22,9 +22,10 @@ group! {
         (a: INT, b: FLOAT) -> FLOAT = a as f64 + b,
         (a: DECIMAL, b: NUMBER) -> DECIMAL = decimals(a, "+", decimal::of(b)?, decimal::add)?,
         (a: NUMBER, b: DECIMAL) -> DECIMAL = decimals(decimal::of(a)?, "+", b, decimal::add)?;
-    /// Joins. Of two maps with the same key, the right one wins.
+    /// Joins text and chars, or two arrays, blobs or maps. Of two maps with the same key, the right one wins.
     /// "ab" + 'c' => "abc"
-    "+" (a: TEXT | CHAR, b: TEXT | CHAR) -> TEXT = cx.concat(&[a, b])?,
+    "+" (a: TEXT, b: CHAR) -> TEXT = cx.concat(&[a, b.encode_utf8(&mut [0; 4])])?,
+        (a: TEXT | CHAR, b: TEXT | CHAR) -> TEXT = cx.concat(&[a, b])?,
         (a: BLOB, b: BLOB) -> BLOB = {
             cx.admit_text(a.len() + b.len())?;
             &*cx.arena.alloc_slice_copy(&[a, b].concat())

@@ -96,6 +96,32 @@ impl Context {
         Ok(joined.finish())
     }
 
+    /// The parts with `separator` between them, which are likely to take `bytes` bytes.
+    #[inline]
+    pub(super) fn interleave<'p>(
+        &self,
+        parts: impl Iterator<Item = &'p str>,
+        separator: &str,
+        bytes: usize,
+    ) -> Result<&str> {
+        let mut joined = self.builder(bytes)?;
+        for (position, part) in parts.enumerate() {
+            if position > 0 {
+                joined.push(separator)?;
+            }
+            joined.push(part)?;
+        }
+        Ok(joined.finish())
+    }
+
+    /// The text of the letters, which are likely to take `bytes` bytes.
+    #[inline]
+    pub(super) fn collect(&self, letters: impl Iterator<Item = char>, bytes: usize) -> Result<&str> {
+        let mut text = self.builder(bytes)?;
+        text.extend(letters)?;
+        Ok(text.finish())
+    }
+
     /// The text of each value, with `separator` between them.
     pub(super) fn join(&self, values: &[Value], separator: &str) -> Result<&str> {
         let mut joined = self.builder(0)?;

@@ -7,11 +7,19 @@ mod table;
 mod access;
 mod arithmetic;
 mod arrays;
+mod cleaning;
 mod compare;
 mod context;
 mod convert;
+mod date_text;
+mod dates;
 mod decimal;
+mod hashes;
+pub(crate) mod json;
 mod numbers;
+mod patterns;
+mod recent;
+mod reference;
 mod refusal;
 mod text;
 
@@ -19,11 +27,12 @@ use std::sync::LazyLock;
 
 pub(crate) use compare::equal;
 pub(crate) use context::Context;
+pub use reference::reference;
 pub(crate) use refusal::{mismatch, refuse};
 use table::Group;
 
-use crate::Result;
 use crate::data::{Kinds, Value};
+use crate::{ErrorKind, Result};
 
 pub(crate) type Run = for<'a> fn(&'a Context, &[Value<'a>]) -> Result<Value<'a>>;
 
@@ -48,7 +57,13 @@ static GROUPS: &[&Group] = &[
     &convert::GROUP,
     &numbers::GROUP,
     &text::GROUP,
+    &cleaning::GROUP,
+    &patterns::GROUP,
+    &date_text::GROUP,
+    &dates::GROUP,
     &arrays::GROUP,
+    &hashes::GROUP,
+    &json::GROUP,
 ];
 
 /// Every overload of every function. Overloads of one name stand in order of preference.
@@ -84,6 +99,18 @@ pub(crate) fn select(overloads: &[&'static Builtin], args: &[Value]) -> Option<&
 pub(crate) fn call<'a>(context: &'a Context, name: &str, args: &[Value<'a>]) -> Result<Value<'a>> {
     let builtin = select(named(name), args).ok_or_else(|| refuse(name, args))?;
     (builtin.run)(context, args)
+}
+
+/// Finds a bad regular expression, date format or time zone among the literal arguments of a call.
+pub(crate) fn check_literal(name: &str, position: usize, literal: Value) -> Result<()> {
+    let param = named(name).iter().find_map(|builtin| builtin.params.get(position));
+    let checked = match (param, literal) {
+        (Some(("pattern", _)), Value::Text(pattern)) => patterns::check(pattern),
+        (Some(("zone", _)), Value::Text(zone)) => dates::check_zone(zone),
+        (Some(("format", _)), Value::Text(_) | Value::Array(_)) => date_text::check_formats(literal),
+        _ => Ok(()),
+    };
+    checked.map_err(|error| error.into_kind(ErrorKind::Mistake))
 }
 
 /// The text of all the parts, one after another: an interpolated string.

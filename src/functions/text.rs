@@ -75,6 +75,9 @@ group! {
     /// Adds the text of a value to the end.
     /// "no. ".append(5) => "no. 5"
     "append" (text: TEXT, value: ANY) -> TEXT = cx.join(&[Value::Text(text), value], "")?;
+    /// The text so many times over.
+    /// "ab".repeat(2) => "abab"
+    "repeat" (text: TEXT, times: INT) -> TEXT = padding(cx, "", times.saturating_mul(length(text) as i64), text)?;
     /// The empty text.
     /// "a".clear() => ""
     "clear" (text: TEXT) -> TEXT = "";
@@ -172,7 +175,7 @@ fn upper<'a>(cx: &'a Context, text: &'a str) -> Result<&'a str> {
     change_case(cx, text, u8::is_ascii_lowercase, str::make_ascii_uppercase, str::to_uppercase)
 }
 
-fn lower<'a>(cx: &'a Context, text: &'a str) -> Result<&'a str> {
+pub(super) fn lower<'a>(cx: &'a Context, text: &'a str) -> Result<&'a str> {
     change_case(cx, text, u8::is_ascii_uppercase, str::make_ascii_lowercase, str::to_lowercase)
 }
 
@@ -196,7 +199,7 @@ fn change_case<'a>(
 }
 
 /// A char keeps its case where the other case takes several, as for `ß`.
-fn only(mut letters: impl ExactSizeIterator<Item = char>, original: char) -> char {
+pub(super) fn only(mut letters: impl ExactSizeIterator<Item = char>, original: char) -> char {
     letters.next().filter(|_| letters.len() == 0).unwrap_or(original)
 }
 
@@ -230,22 +233,14 @@ fn replace<'a>(cx: &'a Context, text: &'a str, part: &str, with: &str) -> Result
         return Ok(text);
     }
     if part.is_empty() {
-        return cx.join(split(cx, text, part)?, with);
+        cx.interleave(text.split(part), with, text.len())
+    } else {
+        cx.interleave(pieces(text, part), with, text.len())
     }
-    let mut replaced = cx.builder(text.len())?;
-    for (position, piece) in pieces(text, part).enumerate() {
-        if position > 0 {
-            replaced.push(with)?;
-        }
-        replaced.push(piece)?;
-    }
-    Ok(replaced.finish())
 }
 
 /// What `text` lacks to be `len` characters long.
 fn padding<'a>(cx: &'a Context, text: &str, len: i64, fill: &str) -> Result<&'a str> {
     let missing = usize::try_from(len).unwrap_or(0).saturating_sub(length(text));
-    let mut padding = cx.builder(missing)?;
-    padding.extend(fill.chars().cycle().take(missing))?;
-    Ok(padding.finish())
+    cx.collect(fill.chars().cycle().take(missing), missing)
 }
