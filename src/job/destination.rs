@@ -4,6 +4,9 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+use super::{Job, Key, Values};
+use crate::{Error, Result};
+
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct DestinationSpec {
@@ -24,6 +27,88 @@ pub struct DestinationSpec {
     pub before: Option<String>,
     pub after: Option<String>,
     pub commit_every: Option<std::num::NonZeroU64>,
+    pub mode: Option<TableMode>,
+    pub key: Vec<String>,
+
+    pub effective: Option<String>,
+    pub versioned: Vec<String>,
+    pub overwrite: Vec<String>,
+    pub surrogate: Option<String>,
+    pub version: Option<String>,
+    pub valid_from: Option<String>,
+    pub valid_to: Option<String>,
+    pub open_end: Option<String>,
+    pub current: Option<String>,
+    pub current_values: Option<[String; 2]>,
+    pub(crate) unknown_member: Option<Values>,
+}
+
+/// What writing a row does to a table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TableMode {
+    Append,
+    Replace,
+    Upsert,
+    Update,
+    Dimension,
+}
+
+/// The first of these keys that a spec states.
+macro_rules! first_stated {
+    ($spec:expr, $($key:ident),+) => {
+        [$((stringify!($key), $spec.$key.iter().next().is_some())),+]
+            .into_iter()
+            .find_map(|(name, stated)| stated.then_some(name))
+    };
+}
+
+impl DestinationSpec {
+    /// Refuses keys that do not go together. The spec stands at `key` in the job.
+    pub(crate) fn check(&self, job: &Job, key: Key) -> Result<()> {
+        let of_file =
+            first_stated!(self, path, format, delimiter, quote, line_end, header, bom, null, spreadsheet);
+        let of_table = first_stated!(self, database, mode, key, before, after, commit_every);
+        let of_dimension = first_stated!(self, effective, versioned, overwrite, unknown_member)
+            .or(first_stated!(self, surrogate, version, valid_from, valid_to))
+            .or(first_stated!(self, open_end, current, current_values));
+        let wrong = |name: &str, why: &str| job.mistake_in(key, name, format!("`{name}` {why}"));
+        if self.table.is_none() {
+            return of_table.or(of_dimension).map_or(Ok(()), |name| {
+                Err(wrong(name, "is for a table, and this output names none")
+                    .remedy("add `table = \"NAME\"`"))
+            });
+        }
+        let keyed = matches!(self.mode, Some(TableMode::Upsert | TableMode::Update | TableMode::Dimension));
+        Err(if let Some(name) = of_file {
+            wrong(name, "is for a file, and this output is a table")
+                .remedy("remove it; the file that holds a table is named by `database`")
+        } else if self.database.is_none() && job.database.is_none() {
+            wrong("table", "needs a database").remedy("add `database = \"FILE.db\"`")
+        } else if let Some(name) = of_dimension.filter(|_| self.mode != Some(TableMode::Dimension)) {
+            wrong(name, "is for `mode = \"dimension\"`")
+        } else if keyed && self.key.is_empty() {
+            wrong("mode", "needs the columns that identify a row").remedy("add `key = [\"COLUMN\"]`")
+        } else if !keyed && !self.key.is_empty() {
+            wrong("key", "has no effect in this mode").remedy("set `mode` to upsert, update or dimension")
+        } else if self.current_values.is_some() && self.current.is_none() {
+            wrong("current_values", "needs the column that holds them").remedy("add `current = \"COLUMN\"`")
+        } else if self.commit_every.is_some() && key != ["destination"] {
+            wrong("commit_every", "belongs under [destination]: all outputs commit together")
+        } else if self.mode == Some(TableMode::Replace) && job.destination.commit_every.is_some() {
+            wrong("mode", "cannot be \"replace\" with `commit_every`: a failed run would lose the old rows")
+                .remedy("remove `commit_every`, or load a second table and swap the two in `after` SQL")
+        } else {
+            return Ok(());
+        })
+    }
+}
+
+impl Job {
+    /// A mistake that points at `name` in the section at `key`.
+    pub(crate) fn mistake_in(&self, key: Key, name: &str, message: impl Into<String>) -> Error {
+        self.mistake(&[key, &[name]].concat(), message)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]

@@ -1,12 +1,47 @@
 //! SQLite tables as destinations.
 
-use crate::Result;
-use crate::data::{Column, RowBuffer};
-use crate::job::{DestinationSpec, Job, Key};
-use crate::sqlite::{Databases, Tables};
+mod dimension;
+mod field;
+mod index;
+mod insert;
+mod keyed;
+mod replace;
+mod schema;
+mod snapshot;
+mod target;
+#[cfg(test)]
+mod tests;
+mod upsert;
+
+use std::sync::Arc;
+use std::{fmt, ops};
+
+use self::dimension::Dimension;
+use self::insert::Inserter;
+use self::replace::Replacement;
+use self::schema::Schema;
+use self::target::{Setup, Target};
+use self::upsert::Upsert;
+use crate::data::{Arena, Column, RowBuffer, Value};
+use crate::job::{DestinationSpec, Job, Key, TableMode};
+use crate::sqlite::{Databases, Handle, Tables};
+use crate::{Error, ErrorKind, Result};
 
 /// A destination table, written inside the run's transaction. It is `Send`.
-pub(crate) struct Table {}
+pub(crate) struct Table {
+    handle: Handle,
+    target: Arc<Target>,
+    mode: Mode,
+    replacement: Option<Replacement>,
+    written: Tables,
+    arena: Arena,
+}
+
+enum Mode {
+    Append(Inserter),
+    Upsert(Box<Upsert>),
+    Dimension(Box<Dimension>),
+}
 
 impl Table {
     /// Checks `spec`, which stands at `key` in the job, and creates the table if it is missing.
@@ -20,45 +55,155 @@ impl Table {
         now: jiff::Timestamp,
         resuming: bool,
     ) -> Result<Self> {
-        todo!()
+        spec.check(job, key)?;
+        let path = spec.database.as_ref().or(job.database.as_ref());
+        let database = databases.get(path.expect("`check` requires a database"));
+        let handle = database.connect()?;
+        let connection = handle.lock();
+        let setup =
+            Setup { job, key, spec, columns, databases, database: &database, connection: &connection };
+        setup.check_columns()?;
+        if setup.schema()?.is_none() {
+            match spec.mode {
+                Some(TableMode::Dimension) => dimension::create(&setup)?,
+                Some(TableMode::Update) => return Err(setup.missing_table()),
+                _ => setup.create(setup.definitions(None), &spec.key)?,
+            }
+        }
+        let schema: Schema = setup.schema()?.ok_or_else(|| setup.missing_table())?;
+        let target = Arc::new(Target::new(&setup, schema));
+        if spec.mode.is_none() && !resuming && setup.ask(&format!("SELECT 1 FROM {}", target.sql_name))? {
+            return Err(setup
+                .mistake("table", format!("{target} holds rows already, and the job has no `mode`"))
+                .remedy("say what becomes of them: `mode` is append, replace, upsert, update or dimension"));
+        }
+
+        let mode = match spec.mode.unwrap_or(TableMode::Append) {
+            TableMode::Append | TableMode::Replace => {
+                let inserter = Inserter::new(&target, setup.fields(&target, None)?);
+                setup.require_filled(&target, &inserter.fields)?;
+                Mode::Append(inserter)
+            }
+            TableMode::Upsert | TableMode::Update => Mode::Upsert(Upsert::new(&setup, &target)?.into()),
+            TableMode::Dimension => Mode::Dimension(Dimension::new(&setup, &target, now, resuming)?.into()),
+        };
+        let replaces = spec.mode == Some(TableMode::Replace);
+        let replacement = replaces.then(|| Replacement::new(&setup, &target)).transpose()?;
+
+        let mut statements = match &mode {
+            Mode::Append(inserter) => vec![inserter.statement()],
+            Mode::Upsert(upsert) => upsert.statements(),
+            Mode::Dimension(dimension) => dimension.keyed.statements(),
+        };
+        statements.extend(replacement.as_ref().map(Replacement::statement));
+        let written = setup.written_by(&statements)?;
+        drop(connection);
+        Ok(Self { handle, target, mode, replacement, written, arena: Arena::new() })
     }
 
     /// The tables that writing changes, through triggers and foreign keys too.
     pub fn written(&self) -> &Tables {
-        todo!()
+        &self.written
     }
 
     /// Whether the order of writes to this table and to others can matter: it has triggers or foreign keys.
     pub fn is_entangled(&self) -> bool {
-        todo!()
+        let schema = &self.target.schema;
+        schema.has_triggers || schema.has_parents || !schema.children.is_empty()
     }
 
     /// Does what comes before the first row and a rehearsal leaves out, such as emptying for `replace`.
     pub fn start(&mut self) -> Result<()> {
-        todo!()
+        let connection = self.handle.lock();
+        match (&mut self.mode, &self.replacement) {
+            (Mode::Dimension(dimension), _) => dimension.start(&connection),
+            (_, Some(replacement)) => replacement.start(&connection),
+            _ => Ok(()),
+        }
     }
 
-    /// Writes all the rows, in order. A row error means that the table refused one of them: the caller
-    /// then rolls back to its savepoint, calls `rolled_back`, and finds the row by writing them singly.
+    /// Writes all the rows, in order. A row error means that the table refused one of them, and may
+    /// leave any of their changes behind, even for a single row. The caller then rolls back to its
+    /// savepoint, calls `rolled_back`, and finds the row by writing them singly.
     pub fn write(&mut self, rows: &RowBuffer) -> Result<TableReport> {
-        todo!()
+        let connection = self.handle.lock();
+        // Few rows are written one by one, so that a refusal can say which it was.
+        let step = if rows.len() < insert::LONGEST_BATCH { 1 } else { rows.len() };
+        let mut report = TableReport::default();
+        for first in (0..rows.len()).step_by(step) {
+            self.arena.reset();
+            let (range, arena) = (first..first + step, &self.arena);
+            let written = match &mut self.mode {
+                Mode::Append(inserter) => inserter.append(&connection, rows, range, arena),
+                Mode::Upsert(upsert) => upsert.write(&connection, rows, range, arena),
+                Mode::Dimension(dimension) => dimension.write(&connection, rows, range, arena),
+            };
+            report += written.map_err(|error| self.refusal(error, (step == 1).then(|| rows.row(first))))?;
+        }
+        Ok(report)
     }
 
-    /// Forgets what it knew of the table's rows: they were rolled back, or changed by a lookup or another output.
+    #[cold]
+    fn refusal<'a>(&self, error: Error, row: Option<impl Iterator<Item = Value<'a>>>) -> Error {
+        const SHOWN: usize = 12;
+        let Some(row) = row.filter(|_| error.kind() == ErrorKind::Row) else {
+            return error.during(format_args!("writing to {}", self.target));
+        };
+        let assigned = self.target.outputs.iter().zip(row).filter(|(_, value)| *value != Value::Unassigned);
+        let mut values: Vec<_> =
+            assigned.map(|(name, value)| format!("{name} = {}", value.quoted())).collect();
+        if values.len() > SHOWN {
+            values.splice(SHOWN.., ["…".into()]);
+        }
+        error.during(format_args!("{} refused the row ({})", self.target, values.join(", ")))
+    }
+
+    /// Must follow every rollback to a savepoint, once that savepoint is released.
+    /// The table finds out for itself whether a lookup or another output can change its rows.
     pub fn rolled_back(&mut self) {
-        todo!()
+        match &mut self.mode {
+            Mode::Append(_) => {}
+            Mode::Upsert(upsert) => upsert.keyed.rolled_back(&self.handle.lock()),
+            Mode::Dimension(dimension) => dimension.rolled_back(&self.handle.lock()),
+        }
     }
 
     /// Does what comes after the last row and before the commit.
     pub fn finish(&mut self) -> Result<()> {
-        todo!()
+        let connection = self.handle.lock();
+        match (&mut self.mode, &self.replacement) {
+            (Mode::Upsert(upsert), _) => upsert.keyed.finish(&connection),
+            (Mode::Dimension(dimension), _) => dimension.finish(&connection),
+            (Mode::Append(_), Some(replacement)) => replacement.finish(&connection),
+            (Mode::Append(_), None) => Ok(()),
+        }
     }
 }
 
-/// What became of the rows sent to a table.
+/// What became of the rows sent to a table. A new version in a dimension counts as inserted.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct TableReport {
     pub inserted: u64,
     pub updated: u64,
     pub unchanged: u64,
+}
+
+impl TableReport {
+    const INSERTED: Self = Self { inserted: 1, updated: 0, unchanged: 0 };
+    const UPDATED: Self = Self { inserted: 0, updated: 1, unchanged: 0 };
+    const UNCHANGED: Self = Self { inserted: 0, updated: 0, unchanged: 1 };
+}
+
+impl ops::AddAssign for TableReport {
+    fn add_assign(&mut self, other: Self) {
+        self.inserted += other.inserted;
+        self.updated += other.updated;
+        self.unchanged += other.unchanged;
+    }
+}
+
+impl fmt::Display for TableReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} inserted, {} updated, {} unchanged", self.inserted, self.updated, self.unchanged)
+    }
 }
