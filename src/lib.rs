@@ -7,6 +7,7 @@ mod functions;
 mod job;
 mod lookup;
 mod read;
+mod restart;
 mod sqlite;
 mod write;
 

@@ -63,6 +63,9 @@ impl Table {
         let setup =
             Setup { job, key, spec, columns, databases, database: &database, connection: &connection };
         setup.check_columns()?;
+        if job.destination.commit_every.is_none() {
+            crate::restart::refuse_unfinished(&database, &connection, setup.table())?;
+        }
         if setup.schema()?.is_none() {
             match spec.mode {
                 Some(TableMode::Dimension) => dimension::create(&setup)?,
