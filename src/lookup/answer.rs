@@ -25,8 +25,8 @@ pub fn shaped<'a>(names: &'a Names, values: &'a [Value<'a>], arena: &'a Arena) -
 
 /// Rows in a form that can be kept. An ordinary one needs no allocation.
 #[derive(Debug, Default)]
-pub struct Answer {
-    pub bytes: SmallVec<[u8; 40]>,
+pub struct Answer<Bytes = SmallVec<[u8; 40]>> {
+    pub bytes: Bytes,
     pub rows: u32,
     pub several: bool,
 }
@@ -34,6 +34,12 @@ pub struct Answer {
 impl Answer {
     pub fn push(&mut self, value: Value) {
         key::encode(value, |part| self.bytes.extend_from_slice(part));
+    }
+}
+
+impl<Bytes: AsRef<[u8]>> Answer<Bytes> {
+    pub fn to_owned(&self) -> Answer {
+        Answer { bytes: self.bytes.as_ref().into(), rows: self.rows, several: self.several }
     }
 
     /// Whether it holds what a call needs. One made for `lookup` may lack rows for `lookup_all`.
@@ -45,7 +51,7 @@ impl Answer {
     #[inline]
     pub fn found<'a>(&self, width: usize, all: bool, arena: &'a Arena) -> Found<'a> {
         let rows = if all { self.rows } else { self.rows.min(1) };
-        let mut values = key::decode(&self.bytes);
+        let mut values = key::decode(self.bytes.as_ref());
         let values = arena.alloc_slice_fill_with(rows as usize * width, |_| {
             values.next().and_then(|value| value.copy_into(arena)).unwrap_or(Value::Null)
         });

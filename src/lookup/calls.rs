@@ -10,7 +10,7 @@ use super::memory::Memory;
 use super::report::Tally;
 use super::statement::{Statement, Wanted, picked};
 use crate::data::{Arena, Value};
-use crate::job::{Cache, OnMany, OnMiss};
+use crate::job::{OnMany, OnMiss};
 use crate::{Error, ErrorKind, Result};
 
 /// One thread's connections, caches and counts. A run that writes through a lookup, keeps state or
@@ -268,26 +268,9 @@ impl Lookups {
     ) {
         let Definition { query: position, statement, .. } = &catalog.definitions[id];
         let query = &catalog.queries[*position];
-        if query.demand.cache != Cache::Auto
-            || query.is_changed
-            || query.table.get().is_some()
-            || query.hot.get().is_some()
-        {
-            return;
+        if query.takes_hints() {
+            self.memories[*position].expect(catalog, query, calls, &statement.picks);
         }
-        let (arena, mut args) = (Arena::new(), Vec::new());
-        let calls = calls.map(|call| {
-            args.clear();
-            args.extend(call);
-            statement
-                .picks
-                .iter()
-                .all(|pick| *pick < args.len())
-                .then(|| picked(&args, &statement.picks, &arena).ok())?
-        });
-        self.counting(catalog, id, |lookups| {
-            lookups.memories[*position].fetch_ahead(catalog, query, calls, &arena)
-        });
     }
 
     /// Ends a source row, keeping or undoing what its lookups wrote. Free when they wrote nothing.

@@ -204,8 +204,9 @@ impl Catalog {
         self.source_rows.store(source_rows, Relaxed);
         for query in self.queries.iter().filter(|query| query.demand.usage.called) {
             let handle = &self.sites[query.site].1;
-            let cost = || query.load_cost(|estimate| estimate(&handle.lock()));
-            let is_trifling = || !query.demand.has_hot_keys && forecast::is_trifling(cost(), source_rows);
+
+            let is_trifling =
+                || !query.demand.has_hot_keys && forecast::is_trifling(query.load_cost(handle), source_rows);
             if query.can_load() && (query.reason_to_load().is_some() || is_trifling()) {
                 query.load(&handle.lock(), &self.budget, !self.databases.is_rehearsal())?;
             }
@@ -222,6 +223,18 @@ impl Catalog {
             }
         }
         Ok(())
+    }
+
+    /// Whether a lookup will pick its keys out of a table too large to load. The more of them a
+    /// chunk holds, the more share a page. Known once `preload` has run.
+    pub fn prefers_large_chunks(&self) -> bool {
+        let is_sparse = |query: &Query| {
+            forecast::is_out_of_reach(
+                query.load_cost(&self.sites[query.site].1),
+                self.source_rows.load(Relaxed),
+            )
+        };
+        self.queries.iter().any(|query| query.demand.usage.called && query.takes_hints() && is_sparse(query))
     }
 
     /// The source rows that each thread can expect; 0 if that is not known.

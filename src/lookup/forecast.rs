@@ -24,6 +24,11 @@ pub fn is_trifling(load_cost: f64, source_rows: u64) -> bool {
     load_cost < 5.0 * source_rows as f64
 }
 
+/// Whether loading costs more than a query for every row would.
+pub fn is_out_of_reach(load_cost: f64, source_rows: u64) -> bool {
+    source_rows > 0 && load_cost > QUERY * source_rows as f64
+}
+
 /// The rows of the largest table, from the fan-out along the first path down its b-tree.
 pub fn estimate_rows(connection: &Connection, tables: &Tables) -> rusqlite::Result<f64> {
     let mut pages = connection.prepare_cached(
@@ -49,7 +54,7 @@ pub fn estimate_rows(connection: &Connection, tables: &Tables) -> rusqlite::Resu
 /// What one thread has seen of a lookup's keys.
 #[derive(Debug, Default)]
 pub struct Forecast {
-    pub calls: u64,
+    calls: u64,
     queries: u64,
     steps: u64,
     /// Keys that have come exactly once, and exactly twice.
@@ -85,16 +90,28 @@ impl Forecast {
         (self.once + 1) as f64 / (self.calls + 1) as f64
     }
 
+    /// The calls still to come, of `expected` in all, and how many of them will bring a new key.
+    fn outlook(&self, expected: u64) -> (f64, f64) {
+        let ahead =
+            if expected > 0 { expected.saturating_sub(self.calls).max(self.calls / 8) } else { self.calls }
+                as f64;
+        // Chao's estimate of the keys not yet seen.
+        let unseen = 1.0 + (self.once as f64).powi(2) / (2.0 * (self.twice + 1) as f64);
+        (ahead, unseen * (1.0 - (-ahead * self.novelty() / unseen).exp()))
+    }
+
+    /// Whether enough of the calls to come will repeat a key to pay for remembering answers.
+    pub fn will_repeat(&self, expected: u64) -> bool {
+        let (ahead, new) = self.outlook(expected);
+        new < 0.85 * ahead
+    }
+
     /// Whether to load now, if this thread is to make `expected` calls in all.
     pub fn favours(&self, load_cost: f64, expected: u64) -> bool {
         let asking = self.queries as f64 * QUERY + self.steps as f64 * STEP;
-        let spent = asking + self.calls as f64 * HIT;
-        let ahead = if expected > self.calls { expected - self.calls } else { self.calls } as f64;
-        // Chao's estimate of the keys not yet seen, and how many of them the calls ahead will bring.
-        let unseen = 1.0 + (self.once as f64).powi(2) / (2.0 * (self.twice + 1) as f64);
-        let new = unseen * (1.0 - (-ahead * self.novelty() / unseen).exp());
+        let (ahead, new) = self.outlook(expected);
         let saving = new * asking / self.queries.max(1) as f64 + ahead * HIT;
         // The first keys of a file may be unlike the rest, so some evidence has to be paid for.
-        saving > load_cost && spent > load_cost / 32.0
+        saving > load_cost && asking + self.calls as f64 * HIT > load_cost / 32.0
     }
 }

@@ -21,7 +21,7 @@ pub struct Cut {
 
 /// A value as a number that sorts like it, and the text that did not fit. The lowest bit stays clear.
 #[inline(always)]
-pub fn split<'a>(value: &Value<'a>) -> (u128, &'a [u8]) {
+fn split<'a>(value: &Value<'a>) -> (u128, &'a [u8]) {
     let of_bytes = |class: u128, bytes: &'a [u8]| {
         let (head, tail) = bytes.split_at(bytes.len().min(HEAD));
         (class << 120 | load(head).swap_bytes() >> 8 | (bytes.len().min(HEAD + 1) as u128) << 1, tail)
@@ -42,6 +42,11 @@ pub fn split<'a>(value: &Value<'a>) -> (u128, &'a [u8]) {
         Value::Blob(bytes) => of_bytes(3, bytes),
         _ => (0, &[]),
     }
+}
+
+/// A number that sorts as the value does, as far as its start tells.
+pub fn sort_key(value: &Value) -> u128 {
+    split(value).0
 }
 
 impl Cut {

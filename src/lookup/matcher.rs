@@ -168,7 +168,7 @@ fn canonical<'a>(value: Value<'a>, collation: Collation, arena: &'a Arena) -> Va
         // NOCASE folds ASCII only, and after a NUL it compares nothing but the lengths.
         (Value::Text(text), Collation::NoCase) => {
             let folded = match text.split_once('\0') {
-                Some((start, rest)) => arena.alloc_str(&(start.to_owned() + &"\0".repeat(rest.len() + 1))),
+                Some((start, rest)) => arena.alloc_str(&[start, &"\0".repeat(rest.len() + 1)].concat()),
                 None => arena.alloc_str(text),
             };
             folded.make_ascii_lowercase();

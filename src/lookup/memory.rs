@@ -5,20 +5,21 @@ use std::sync::atomic::Ordering::Relaxed;
 use foldhash::{HashMap, HashSet};
 use rusqlite::StatementStatus;
 
+use super::ahead::Ahead;
 use super::answer::{Answer, Found};
 use super::catalog::Catalog;
 use super::forecast::Forecast;
 use super::key::{self, key};
 use super::query::Query;
 use super::recent::{Entry, Recent};
-use super::statement::Statement;
+use super::statement::{Statement, Wanted, picked};
 use crate::data::{Arena, Value};
 use crate::job::Cache;
 use crate::sqlite::{self, Handle};
 use crate::{ErrorKind, Result};
 
-/// Calls from one look at the forecast to the next, at most.
-const REVIEW: u64 = 32;
+/// The calls from one look at the forecast to the next, and those that test a chunk's hints.
+const TRIAL: usize = 32;
 
 pub struct Memory {
     pub handle: Handle,
@@ -35,8 +36,10 @@ pub struct Memory {
     /// Queries run, and the calls among them that had to wait for one.
     pub queries: u64,
     pub asked: u64,
-    /// The calls that the last hint announced, and `forecast.calls` at that time.
-    hinted: (u64, u64),
+    calls: usize,
+    ahead: Ahead,
+    /// Whether answers that were fetched ahead are remembered beyond their chunk.
+    keeps_ahead: bool,
 }
 
 impl Memory {
@@ -51,7 +54,9 @@ impl Memory {
             provisional: None,
             queries: 0,
             asked: 0,
-            hinted: (0, 0),
+            calls: 0,
+            ahead: Ahead::default(),
+            keeps_ahead: false,
         }
     }
 
@@ -116,12 +121,19 @@ impl Memory {
     ) -> Result<Found<'a>> {
         let key = self.key(catalog, query, args, arena);
         if let Some(key) = key {
-            if self.forecast.calls.is_multiple_of(REVIEW) && self.forecast.calls > 0 {
+            self.calls += 1;
+            if self.calls.is_multiple_of(TRIAL) {
                 self.review(catalog, query)?;
             }
+            if self.ahead.len() > 0 {
+                if self.ahead.calls == TRIAL && self.ahead.is_followed() {
+                    self.fetch_ahead(catalog, query)?;
+                }
+                if let Some(found) = self.find_ahead(catalog, query, args, key, all, arena) {
+                    return Ok(found);
+                }
+            }
             if let Some(entry) = self.recent.get(key).filter(|entry| entry.answer.serves(all)) {
-                // An answer that was fetched ahead was fetched for this call.
-                self.asked += u64::from(entry.uses == 0);
                 entry.uses = entry.uses.saturating_add(1);
                 self.forecast.called(entry.uses);
                 return Ok(entry.answer.found(query.width(), all, arena));
@@ -199,7 +211,7 @@ impl Memory {
             self.recent.capacity *= 2;
         }
         if query.can_load() && !self.is_stale {
-            let cost = query.load_cost(|estimate| estimate(&self.handle.lock()));
+            let cost = query.load_cost(&self.handle);
             if self.forecast.favours(cost, catalog.rows_per_thread()) {
                 query.load(&self.handle.lock(), &catalog.budget, false)?;
             }
@@ -207,44 +219,66 @@ impl Memory {
         Ok(())
     }
 
-    /// Fetches the answers that calls are about to need in the order of their keys, which is that
-    /// of the database's pages. An error is left for the call itself to meet.
-    pub fn fetch_ahead<'a>(
+    /// Notes the arguments that the next chunk's calls are likely to have, if many will be new.
+    pub fn expect<'a>(
         &mut self,
         catalog: &Catalog,
         query: &Query,
-        calls: impl ExactSizeIterator<Item = Option<&'a [Value<'a>]>>,
-        arena: &'a Arena,
+        calls: impl ExactSizeIterator<Item = impl Iterator<Item = Value<'a>>>,
+        picks: &[usize],
     ) {
-        let (announced, before) =
-            std::mem::replace(&mut self.hinted, (calls.len() as u64, self.forecast.calls));
-        let came_true = 4 * (self.forecast.calls - before) >= 3 * announced;
-        let fits = (256..=self.recent.capacity / 2).contains(&calls.len());
-        // The first chunk shows whether calls follow their hints, and whether to load instead.
-        if announced == 0 || !came_true || !fits || self.forecast.novelty() < 0.25 || self.recent.starved {
-            return;
-        }
-        let mut pending = Vec::with_capacity(calls.len());
-        for args in calls.flatten() {
-            if let Some(key) = self.key(catalog, query, args, arena).filter(|key| !self.recent.contains(key))
+        let is_worthwhile = calls.len() >= 4 * TRIAL && self.forecast.novelty() > 0.5;
+        self.ahead.expect(if is_worthwhile { calls.len() } else { 0 });
+        let (mut arena, mut args) = (Arena::new(), Vec::new());
+        for call in calls.take_while(|_| is_worthwhile) {
+            arena.reset();
+            args.clear();
+            args.extend(call);
+            if let Ok(args) = picked(&args, picks, &arena)
+                && self.key(catalog, query, args, &arena).is_some_and(|key| !self.recent.contains(key))
             {
-                let first = key::decode(key).next().unwrap_or(Value::Null);
-                pending.push((super::intervals::split(&first).0, key, args));
+                self.ahead.announce(key(args, &arena));
             }
         }
-        pending.sort_unstable_by_key(|(order, key, _)| (*order, *key));
-        pending.dedup_by_key(|(_, key, _)| *key);
-        let connection = self.handle.lock();
-        let Ok(mut prepared) = query.statement.ready(&connection, &query.statement.sql) else { return };
+    }
+
+    /// Fetches what the hints announce, unless they show that the table is worth loading.
+    #[cold]
+    fn fetch_ahead(&mut self, catalog: &Catalog, query: &Query) -> Result<()> {
+        let queries = self.ahead.pending().count();
+        self.ahead.pending().for_each(|calls| (1..=calls).for_each(|uses| self.forecast.called(uses)));
+        self.forecast.queried(queries, 0);
+        self.review(catalog, query)?;
+        if query.table.get().is_some() {
+            return Ok(());
+        }
+        self.keeps_ahead = self.forecast.will_repeat(catalog.rows_per_thread());
+        self.queries += queries as u64;
         let wanted = query.wanted(catalog.rows_wanted(query.demand.usage.all_rows));
-        for (_, key, args) in &pending {
-            if let Ok(answer) = query.statement.run(&mut prepared, args, wanted) {
-                self.recent.put(key, Entry { answer, uses: 0 }, &catalog.budget);
-            }
+        let connection = self.handle.lock();
+        query.statement.database.in_one_pass(&connection, || {
+            let mut prepared = query.statement.ready(&connection, &query.statement.sql)?;
+            self.ahead.fetch(|args| query.statement.run(&mut prepared, args, wanted).ok());
+            self.forecast.queried(0, prepared.reset_status(StatementStatus::VmStep).unsigned_abs().into());
+            Ok(())
+        })
+    }
+
+    fn find_ahead<'a>(
+        &mut self,
+        catalog: &Catalog,
+        query: &Query,
+        args: &[Value],
+        key: &[u8],
+        all: bool,
+        arena: &'a Arena,
+    ) -> Option<Found<'a>> {
+        let (answer, is_first_use) = self.ahead.take(key::key(args, arena))?;
+        self.asked += u64::from(is_first_use);
+        if is_first_use && self.keeps_ahead {
+            self.recent.put(key, Entry { answer: answer.to_owned(), uses: 1 }, &catalog.budget);
         }
-        self.queries += pending.len() as u64;
-        self.forecast
-            .queried(pending.len(), prepared.reset_status(StatementStatus::VmStep).unsigned_abs().into());
+        Some(answer.found(query.width(), all, arena))
     }
 
     /// Answers the calls that `keys` selects, for all threads to share.
@@ -256,7 +290,7 @@ impl Memory {
         hot: &mut HashMap<Box<[u8]>, Answer>,
     ) -> Result<()> {
         let every = vec![true; keys.columns.len()];
-        let wanted = super::statement::Wanted { columns: &every, rows: u32::MAX as usize, peek: false };
+        let wanted = Wanted { columns: &every, rows: u32::MAX as usize, peek: false };
         let listed = keys.run(&mut *keys.ready(&self.handle.lock(), &keys.sql)?, &[], wanted);
         let listed = listed.map_err(|error| error.into_kind(ErrorKind::Failure))?;
         query.loading_queries.fetch_add(1, Relaxed);

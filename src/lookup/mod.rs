@@ -4,6 +4,7 @@
 //! thread's recent answers, the preloaded table or hot keys that all threads share, and SQLite.
 //! A cache that cannot be sure of an answer does not give one.
 
+mod ahead;
 mod answer;
 mod budget;
 mod cache_file;

@@ -17,7 +17,7 @@ use super::table::Table;
 use super::{Usage, cache_file, forecast, indexes, load};
 use crate::Result;
 use crate::job::{Cache, LookupSpec, OnMany};
-use crate::sqlite::Connection;
+use crate::sqlite::{Connection, Handle};
 
 const DEFAULT_CACHE_ROWS: usize = 100_000;
 
@@ -160,6 +160,15 @@ impl Query {
             && !self.claimed.load(Relaxed)
     }
 
+    /// Whether it may fetch the answers for a chunk ahead of its calls.
+    pub fn takes_hints(&self) -> bool {
+        let is_preloaded = self.table.get().is_some() || self.hot.get().is_some();
+        self.demand.cache == Cache::Auto
+            && self.demand.cache_rows.is_none()
+            && !self.is_changed
+            && !is_preloaded
+    }
+
     /// Why the table is loaded whatever the size of the source, if it is.
     pub fn reason_to_load(&self) -> Option<&'static str> {
         let reasons = [
@@ -170,13 +179,11 @@ impl Query {
         reasons.iter().find(|(holds, _)| *holds).map(|(_, reason)| *reason)
     }
 
-    pub fn load_cost(&self, connection: impl FnOnce(&dyn Fn(&Connection) -> f64) -> f64) -> f64 {
+    pub fn load_cost(&self, handle: &Handle) -> f64 {
         *self.load_cost.get_or_init(|| {
-            connection(&|connection| {
-                let rows = forecast::estimate_rows(connection, &self.statement.footprint.reads);
-                let is_sorted = self.preload.as_ref().is_ok_and(|preload| preload.is_sorted);
-                forecast::load_cost(rows.unwrap_or(f64::INFINITY), is_sorted)
-            })
+            let rows = forecast::estimate_rows(&handle.lock(), &self.statement.footprint.reads);
+            let is_sorted = self.preload.as_ref().is_ok_and(|preload| preload.is_sorted);
+            forecast::load_cost(rows.unwrap_or(f64::INFINITY), is_sorted)
         })
     }
 
@@ -192,7 +199,12 @@ impl Query {
             Some(table) => (true, budget.take(table.bytes).then_some(table).ok_or_else(load::too_large)),
             None => {
                 self.loading_queries.fetch_add(1, Relaxed);
-                (false, load::load(&self.statement, preload, &self.demand.usage, connection, budget))
+                (
+                    false,
+                    self.statement.database.in_one_pass(connection, || {
+                        load::load(&self.statement, preload, &self.demand.usage, connection, budget)
+                    }),
+                )
             }
         };
         let outcome = match loaded {

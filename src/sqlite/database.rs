@@ -225,6 +225,19 @@ impl Database {
         opened.map(Handle::new).map_err(|cause| self.failure(cause))
     }
 
+    /// Runs `work`, which reads each page once, with so few page buffers that they stay in the CPU's cache.
+    pub fn in_one_pass<T>(&self, connection: &Connection, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.is_written() {
+            return work();
+        }
+        let resize = |kibibytes: i32| {
+            connection.pragma_update(None, "cache_size", -kibibytes).map_err(|cause| self.failure(cause))
+        };
+        resize(400)?;
+        let done = work();
+        resize(2000).and(done)
+    }
+
     /// A row error for a violated constraint or a value that SQL refuses; otherwise a failure.
     pub fn error(&self, cause: rusqlite::Error) -> Error {
         let (message, _) = describe(&cause, "");

@@ -59,7 +59,7 @@ impl Database {
         let stored_at = |schema, page| tables(&|object| object.schema == schema && object.page == page);
         let is_virtual = |object: &Object| object.sql.starts_with("create virtual");
 
-        let only_adds = !mentions(sql, "update");
+        let only_adds = !mentions(sql, "update") && !mentions(sql, "replace");
         let mut found = Footprint { deterministic: true, only_adds, ..Footprint::default() };
         let mut opened = BTreeSet::new();
         let (mut uses_time, mut says_now) = (false, false);
@@ -97,6 +97,9 @@ impl Database {
                 _ => {}
             }
         }
+        // REPLACE can overwrite a row with no step that deletes it.
+        let is_written = |object: &&Object| found.writes.iter().any(|(_, table)| *table == object.table);
+        found.only_adds &= !objects.iter().filter(is_written).any(|object| mentions(&object.sql, "replace"));
         found.deterministic &= !(uses_time && says_now);
         Ok(found)
     }

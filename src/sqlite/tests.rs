@@ -127,6 +127,9 @@ fn a_footprint_reaches_through_views_triggers_and_foreign_keys() {
     assert_eq!(names(of("SELECT 1 FROM ab WHERE id = ?").reads), ["a", "b"]);
     assert_eq!(names(of("DELETE FROM a WHERE id = ?").writes), ["a", "b", "log"]);
     assert_eq!(names(of("DELETE FROM log").writes), ["log"]);
+    assert!(
+        of("INSERT INTO log VALUES (?)").only_adds && !of("REPLACE INTO log(rowid) VALUES (?)").only_adds
+    );
     for sql in [
         "SELECT random()",
         "SELECT date('NOW')",

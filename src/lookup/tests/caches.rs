@@ -84,9 +84,12 @@ fn answers_fetched_ahead_are_the_same() {
     for chunk in 0..3 {
         let ids: Vec<i64> = (0..300).map(|call| 1 + (chunk * 300 + call) * 7919 % 50_000).collect();
         run.lookups.anticipate(&run.catalog, 0, ids.iter().map(|id| [Int(*id)].into_iter()));
-        assert_eq!(run.report().queries, if chunk == 0 { 0 } else { 300 });
-        assert!(ids.iter().all(|id| run.row(&[Int(*id)]) == (id * 10).to_string()));
-        assert_eq!(run.report().queries, if chunk == 0 { 300 } else { 0 });
+        // In the last chunk the script passes over most rows, and their keys are not fetched.
+        let called: Vec<_> = ids.iter().step_by(if chunk == 2 { 3 } else { 1 }).collect();
+        for (part, queries) in called.chunks(50).zip(if chunk == 2 { [50, 50, 0] } else { [300, 0, 0] }) {
+            assert!(part.iter().all(|id| run.row(&[Int(**id)]) == (*id * 10).to_string()));
+            assert_eq!(run.report().queries, queries);
+        }
     }
 }
 

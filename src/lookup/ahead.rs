@@ -1,0 +1,148 @@
+//! Answers fetched for a whole chunk at once. In the order of their keys, which is that of the
+//! database's pages, they cost much less than one by one.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+
+use hashbrown::HashTable;
+
+use super::answer::Answer;
+use super::intervals::sort_key;
+use super::key;
+use crate::data::Value;
+
+/// A longer key or answer is not worth the room.
+const LONGEST: usize = 1024;
+
+/// One distinct set of arguments. The ranges are in `Ahead::bytes`.
+struct Hint {
+    args: Range<u32>,
+    answer: Range<u32>,
+    rows: u16,
+    several: bool,
+    state: State,
+    announced: u8,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Announced,
+    /// Called for before the fetch.
+    Seen,
+    Fetched,
+    Used,
+}
+
+#[derive(Default)]
+pub struct Ahead {
+    /// In the order of their first calls.
+    hints: Vec<Hint>,
+    by_args: HashTable<u32>,
+    hasher: foldhash::fast::RandomState,
+    bytes: Vec<u8>,
+    /// The calls since the hints were given.
+    pub calls: usize,
+    /// How many hints have been seen, and how far into the list the last of them is.
+    seen: (usize, usize),
+}
+
+fn slice<'b>(bytes: &'b [u8], range: &Range<u32>) -> &'b [u8] {
+    &bytes[range.start as usize..range.end as usize]
+}
+
+fn append(bytes: &mut Vec<u8>, more: &[u8]) -> Option<Range<u32>> {
+    let end = u32::try_from(bytes.len() + more.len()).ok().filter(|_| more.len() <= LONGEST)?;
+    bytes.extend_from_slice(more);
+    Some(end - more.len() as u32..end)
+}
+
+impl Ahead {
+    pub fn len(&self) -> usize {
+        self.hints.len()
+    }
+
+    /// Makes room for hints. Those of several calls in the script add up, until the chunk's rows run.
+    pub fn expect(&mut self, more: usize) {
+        let Self { hints, by_args, hasher, bytes, .. } = self;
+        if std::mem::take(&mut self.calls) > 0 {
+            hints.clear();
+            by_args.clear();
+            bytes.clear();
+            self.seen = (0, 0);
+        }
+        hints.reserve(more);
+        by_args.reserve(more, |index| hasher.hash_one(slice(bytes, &hints[*index as usize].args)));
+    }
+
+    pub fn announce(&mut self, args: &[u8]) {
+        if let Some(index) = self.position(args) {
+            self.hints[index].announced = self.hints[index].announced.saturating_add(1);
+        } else if let Some(range) = append(&mut self.bytes, args) {
+            let Self { hints, by_args, hasher, bytes, .. } = self;
+            let hash = |index: &u32| hasher.hash_one(slice(bytes, &hints[*index as usize].args));
+            by_args.insert_unique(hasher.hash_one(args), hints.len() as u32, hash);
+            let state = State::Announced;
+            hints.push(Hint { args: range, answer: 0..0, rows: 0, several: false, state, announced: 1 });
+        }
+    }
+
+    #[inline]
+    fn position(&self, args: &[u8]) -> Option<usize> {
+        let is_it = |index: &u32| slice(&self.bytes, &self.hints[*index as usize].args) == args;
+        self.by_args.find(self.hasher.hash_one(args), is_it).map(|index| *index as usize)
+    }
+
+    /// The answer for a call if it has been fetched, and whether this is its first use.
+    #[inline]
+    pub fn take(&mut self, args: &[u8]) -> Option<(Answer<&[u8]>, bool)> {
+        self.calls += 1;
+        let index = self.position(args)?;
+        let hint = &mut self.hints[index];
+        match hint.state {
+            State::Announced => {
+                hint.state = State::Seen;
+                self.seen = (self.seen.0 + 1, self.seen.1.max(index + 1));
+                None
+            }
+            State::Seen => None,
+            State::Fetched | State::Used => {
+                let answer = Answer {
+                    bytes: slice(&self.bytes, &hint.answer),
+                    rows: hint.rows.into(),
+                    several: hint.several,
+                };
+                Some((answer, std::mem::replace(&mut hint.state, State::Used) == State::Fetched))
+            }
+        }
+    }
+
+    /// Whether the calls so far have kept to the hints, with few left out.
+    pub fn is_followed(&self) -> bool {
+        self.seen.0 > 0 && 4 * self.seen.0 >= 3 * self.seen.1
+    }
+
+    /// How many calls each hint that is still to come stands for.
+    pub fn pending(&self) -> impl Iterator<Item = u8> {
+        self.hints.iter().filter(|hint| hint.state == State::Announced).map(|hint| hint.announced)
+    }
+
+    /// Gets the answers that are still to come. One that fails is left for its own call.
+    pub fn fetch(&mut self, mut run: impl FnMut(&[Value]) -> Option<Answer>) {
+        let first = |hint: &Hint| key::decode(slice(&self.bytes, &hint.args)).next().unwrap_or(Value::Null);
+        let pending = self.hints.iter().enumerate().filter(|(_, hint)| hint.state == State::Announced);
+        let mut order: Vec<u128> =
+            pending.map(|(index, hint)| sort_key(&first(hint)) >> 32 << 32 | index as u128).collect();
+        order.sort_unstable();
+        for index in order {
+            let hint = &mut self.hints[index as u32 as usize];
+            let answer =
+                run(&key::decode(slice(&self.bytes, &hint.args)).collect::<smallvec::SmallVec<[_; 4]>>());
+            if let Some((range, answer)) =
+                answer.and_then(|answer| Some((append(&mut self.bytes, &answer.bytes)?, answer)))
+            {
+                (hint.answer, hint.rows, hint.several) = (range, answer.rows as u16, answer.several);
+                hint.state = State::Fetched;
+            }
+        }
+    }
+}
