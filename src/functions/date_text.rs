@@ -17,19 +17,20 @@ group! {
     /// `%y` two-digit year, `%m` month, `%b` and `%B` its English name, `%d` day, `%H:%M:%S` time, `%.f`
     /// fraction, `%I` and `%p` twelve-hour clock, `%z` offset. Of an array of formats, the first that fits
     /// counts. Two-digit years fall in the hundred years from `first_year`, which is 1969 unless given.
-    /// A datetime whose text has an offset is converted to UTC.
+    /// A format with no day reads the first of the month. A datetime with an offset is converted to UTC.
     "Reading and writing dates", cx;
 
     /// A date from ISO 8601 text, a `yyyymmdd` int, a datetime, or text in a format.
     /// 20240229.to_date() => 2024-02-29
-    "to_date" (value: INT | TEXT | DATE | DATETIME) -> DATE = strict(value, "date", to_date(value))?,
+    "to_date" (value: INT | TEXT | DATE | DATETIME) -> DATE = in_iso_form(value, "date", to_date(value))?,
         (text: TEXT, format: TEXT | ARRAY) -> DATE = parse(text, format, FIRST_YEAR, DATE)?;
     /// A date, or null.
     /// "2023-02-29".try_to_date() => ()
     "try_to_date" (value: NULL | INT | TEXT | DATE | DATETIME) -> DATE | NULL = to_date(value);
     /// A datetime from ISO 8601 text, a date, or text in a format.
     /// "2024-03-01T09:30:00+02:00".to_datetime() => 2024-03-01 07:30:00
-    "to_datetime" (value: TEXT | DATE | DATETIME) -> DATETIME = strict(value, "datetime", to_datetime(value))?,
+    "to_datetime" (value: TEXT | DATE | DATETIME) -> DATETIME =
+            in_iso_form(value, "datetime", to_datetime(value))?,
         (text: TEXT, format: TEXT | ARRAY) -> DATETIME = parse(text, format, FIRST_YEAR, DATETIME)?;
     /// A datetime, or null.
     /// "noon".try_to_datetime() => ()
@@ -77,6 +78,12 @@ const DATETIME: Finish<DateTime> = |fields| match (fields.timestamp(), fields.of
     (None, None) => fields.to_datetime().ok().filter(|_| fields.iana_time_zone().is_none()),
     _ => fields.to_timestamp().ok().map(|instant| Offset::UTC.to_datetime(instant)),
 };
+
+fn in_iso_form<T>(value: Value, kind: &str, converted: Option<T>) -> Result<T> {
+    strict(value, kind, converted).map_err(|error| {
+        error.remedy(format!("for text in another form, give it: to_{kind}(text, \"%d/%m/%Y\")"))
+    })
+}
 
 fn to_date(value: Value) -> Option<Date> {
     match value {
@@ -126,7 +133,13 @@ fn try_parse<T>(text: &str, formats: Value, first_year: i64, finish: Finish<T>) 
         }
     }
     // A misspelt format must not pass for a column of bad dates.
-    check_formats(formats).map(|()| None)
+    for format in each_format(&formats) {
+        let format = format?;
+        if read_fields(&sample(format)?, format, FIRST_YEAR as i16).as_ref().and_then(finish).is_none() {
+            return Err(bad_format(format, "it needs a year and a month, and an offset for any zone"));
+        }
+    }
+    Ok(None)
 }
 
 fn each_format<'a>(formats: &'a Value<'a>) -> impl Iterator<Item = Result<&'a str>> {
@@ -138,14 +151,16 @@ fn each_format<'a>(formats: &'a Value<'a>) -> impl Iterator<Item = Result<&'a st
 }
 
 pub(super) fn check_formats(formats: Value) -> Result<()> {
-    let sample = BrokenDownTime::from(&Timestamp::UNIX_EPOCH.to_zoned_datetime(TimeZone::UTC));
-    each_format(&formats).try_for_each(|format| {
-        let format = format?;
-        if !format.contains('%') {
-            return Err(bad_format(format, "it has no % codes"));
-        }
-        sample.to_string(format).map(drop).map_err(|cause| bad_format(format, cause))
-    })
+    each_format(&formats).try_for_each(|format| sample(format?).map(drop))
+}
+
+/// Some date, written in the format.
+fn sample(format: &str) -> Result<String> {
+    if !format.contains('%') {
+        return Err(bad_format(format, "it has no % codes"));
+    }
+    let fields = BrokenDownTime::from(&Timestamp::UNIX_EPOCH.to_zoned_datetime(TimeZone::UTC));
+    fields.to_string(format).map_err(|cause| bad_format(format, cause))
 }
 
 fn bad_format(format: &str, cause: impl std::fmt::Display) -> Error {
@@ -156,6 +171,9 @@ fn bad_format(format: &str, cause: impl std::fmt::Display) -> Error {
 fn read_fields(text: &str, format: &str, first_year: i16) -> Option<BrokenDownTime> {
     let mut fields = BrokenDownTime::parse(format, text).ok()?;
     let Some(year) = fields.year() else { return Some(fields) };
+    if fields.month().is_some() && fields.day().is_none() && fields.day_of_year().is_none() {
+        fields.set_day(Some(1)).ok()?;
+    }
     let mut codes = format.split("%%").flat_map(|part| part.split('%').skip(1));
     if codes.any(|code| code.trim_start_matches(|c: char| !c.is_ascii_alphabetic()).starts_with(['y', 'D'])) {
         fields.set_year(Some(first_year + (year - first_year).rem_euclid(100))).ok()?;
@@ -168,7 +186,7 @@ fn read_fields(text: &str, format: &str, first_year: i16) -> Option<BrokenDownTi
 
 fn write<'a>(cx: &'a Context, when: DateTime, format: &str) -> Result<&'a str> {
     if !format.contains('%') {
-        check_formats(Value::Text(format))?;
+        sample(format)?;
     }
     let mut text = cx.builder(format.len())?;
     BrokenDownTime::from(when)

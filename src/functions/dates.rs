@@ -109,14 +109,18 @@ group! {
             Offset::UTC.to_datetime(instant(when, zone, Some(choice))?);
     /// The local time in the zone of a time in UTC.
     /// date(2024, 1, 1).from_utc("America/New_York") => 2023-12-31 19:00:00
-    "from_utc" (when: DATE | DATETIME, zone: TEXT) -> DATETIME = local(utc_instant(when)?, zone)?;
+    "from_utc" (when: DATE | DATETIME, zone: TEXT) -> DATETIME =
+        local(Offset::UTC.to_timestamp(when).map_err(|_| beyond_zones(when))?, zone)?;
     /// The seconds since 1970 of a time in UTC.
     /// date(1970, 1, 2).to_unix() => 86400
-    "to_unix" (when: DATE | DATETIME) -> INT = utc_instant(when)?.as_second();
+    "to_unix" (when: DATE | DATETIME) -> INT =
+        UNIX_EPOCH.duration_until(when).as_nanos().div_euclid(1_000_000_000) as i64;
     /// The time in UTC that is so many seconds after 1970 began.
     /// from_unix(1700000000) => 2023-11-14 22:13:20
-    "from_unix" (seconds: INT) -> DATETIME = add(Date::constant(1970, 1, 1), seconds, "seconds", Span::try_seconds)?;
+    "from_unix" (seconds: INT) -> DATETIME = add(UNIX_EPOCH, seconds, "seconds", Span::try_seconds)?;
 }
+
+const UNIX_EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 
 fn from_parts(parts: [i64; 6]) -> Result<DateTime> {
     let [year, rest @ ..] = parts;
@@ -170,10 +174,6 @@ fn find_zone(name: &str) -> Result<TimeZone> {
 
 fn local(instant: Timestamp, zone: &str) -> Result<DateTime> {
     with_zone(zone, |zone| Ok(zone.to_datetime(instant)))
-}
-
-fn utc_instant(when: DateTime) -> Result<Timestamp> {
-    Offset::UTC.to_timestamp(when).map_err(|_| beyond_zones(when))
 }
 
 fn instant(when: DateTime, name: &str, choice: Option<&str>) -> Result<Timestamp> {

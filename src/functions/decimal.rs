@@ -17,7 +17,7 @@ pub(super) fn of(number: Value) -> Result<Decimal> {
         Value::Int(number) => Ok(number.into()),
         Value::Float(float) => from_float(float).ok_or_else(|| {
             Error::row(format!("the float {number} does not fit in a decimal of 28 digits"))
-                .remedy("round it first, or work in floats with to_float()")
+                .remedy("work in floats with to_float(); a tiny float can be rounded first")
         }),
         _ => super::table::not_admitted(),
     }

@@ -21,6 +21,8 @@ mod patterns;
 mod recent;
 mod reference;
 mod refusal;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::sync::LazyLock;

@@ -78,7 +78,7 @@ fn group_number(regex: &Regex, group: &str) -> Result<usize> {
     numbered.or_else(|| regex.capture_names().position(|name| name == Some(group))).ok_or_else(|| {
         let (pattern, group) = (Value::Text(regex.as_str()).quoted(), Value::Text(group).quoted());
         Error::row(format!("the pattern {pattern} has no group {group}"))
-            .remedy("groups count from 1; in a replacement, a dollar sign is written `$$`")
+            .remedy("groups count from 1; a replacement has `$1`, `${name}`, and `$$` for a dollar sign")
     })
 }
 
@@ -110,7 +110,7 @@ fn expand<'a>(
         out.push(before)?;
         let braced = rest.strip_prefix('{').and_then(|rest| rest.split_once('}'));
         let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
-        let (name, after) = braced.unwrap_or(rest.split_at(digits));
+        let (name, after) = braced.unwrap_or(rest.split_at(if digits > 0 { digits } else { rest.len() }));
         let (insert, after) = match rest.strip_prefix('$') {
             Some(after) => ("$", after),
             None => (group(name)?, after),

@@ -86,7 +86,7 @@ fn remedies(name: &str, args: &[Kinds]) -> Vec<&'static str> {
         ),
         (
             name == "+" && has(TEXTUAL) && args.len() == 2,
-            "to join values as text, write `${a}${b}` between backticks",
+            "to use a value as text, write `${x}` with its backticks, or x.to_string()",
         ),
         (
             fits_if(Kinds::TEXT, Kinds::INT) && !name.starts_with('['),
