@@ -69,7 +69,9 @@ group! {
         (a: NUMBER, b: DECIMAL) -> DECIMAL = decimals(decimal::of(a)?, "**", b, decimal::power)?;
     /// Changes the sign.
     /// -(2 - 5) => 3
-    "-" (a: INT) -> INT = ints(0, "-", a, i64::checked_sub)?, (a: FLOAT) -> FLOAT = -a, (a: DECIMAL) -> DECIMAL = -a;
+    "-" (a: INT) -> INT = ints(0, "-", a, i64::checked_sub)?,
+        (a: FLOAT) -> FLOAT = -a,
+        (a: DECIMAL) -> DECIMAL = -a;
     /// The number itself.
     /// +(2 - 5) => -3
     "+" (a: INT) -> INT = a, (a: FLOAT) -> FLOAT = a, (a: DECIMAL) -> DECIMAL = a;

@@ -23,7 +23,8 @@ group! {
         (array: ARRAY) -> TEXT = cx.join(array, "")?;
     /// The sum of the numbers, leaving nulls out. It is 0 if there are none.
     /// [1, (), 2].sum() => 3
-    "sum" (array: ARRAY) -> NUMBER = present(array).try_fold(Value::Int(0), |sum, item| call(cx, "+", &[sum, item]))?;
+    "sum" (array: ARRAY) -> NUMBER =
+        present(array).try_fold(Value::Int(0), |sum, item| call(cx, "+", &[sum, item]))?;
     /// The least item, leaving nulls out. It is null if there is none.
     /// [3, (), 2].min() => 2
     "min" (array: ARRAY) -> ANY = present(sorted(cx, array)?).next();

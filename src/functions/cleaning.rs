@@ -8,9 +8,9 @@ use crate::data::Value;
 use crate::{Error, Result};
 
 group! {
-    /// An amount may have a currency sign (`$`, `€`, `£`, `¥`, `₹`) and grouped thousands. A minus at either
-    /// end, or parentheses, make it negative. Its decimal mark is `.` unless you give `,`. Groups must be
-    /// whole, so `1,5` is refused and never read as 15.
+    /// An amount may have a currency sign (`$`, `€`, `£`, `¥`, `₹`) and grouped thousands. A minus at
+    /// either end, or parentheses, make it negative. Its decimal mark is `.` unless you give `,`. Groups must
+    /// be whole, so `1,5` is refused and never read as 15.
     "Cleaning and amounts", cx;
 
     /// Trims, and turns each run of white space into one space.
@@ -38,7 +38,8 @@ group! {
     /// Rounds as `round` does, and writes the number with a separator of thousands and a decimal mark.
     /// 1234.5.format_number(2, ".", ",") => "1.234,50"
     "format_number" (x: NUMBER, places: INT) -> TEXT = format_number(cx, x, places, "", ".")?,
-        (x: NUMBER, places: INT, thousands: TEXT | CHAR) -> TEXT = format_number(cx, x, places, thousands, ".")?,
+        (x: NUMBER, places: INT, thousands: TEXT | CHAR) -> TEXT =
+            format_number(cx, x, places, thousands, ".")?,
         (x: NUMBER, places: INT, thousands: TEXT | CHAR, mark: TEXT | CHAR) -> TEXT =
             format_number(cx, x, places, thousands, mark)?;
 }

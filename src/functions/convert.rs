@@ -78,7 +78,8 @@ group! {
     "parse_float" (text: TEXT) -> FLOAT = strict(Value::Text(text), "float", to_float(Value::Text(text)))?;
     /// The same as `to_decimal`.
     /// parse_decimal("2.50") => 2.50
-    "parse_decimal" (text: TEXT) -> DECIMAL = strict(Value::Text(text), "decimal", decimal::parse(text.trim()))?;
+    "parse_decimal" (text: TEXT) -> DECIMAL =
+        strict(Value::Text(text), "decimal", decimal::parse(text.trim()))?;
     /// The digits in base 16, or two for each byte.
     /// 255.to_hex() => "ff"
     "to_hex" (number: INT) -> TEXT = cx.display(format_args!("{number:x}"))?,

@@ -47,8 +47,10 @@ group! {
             try_parse(cx.text_of(text)?, format, first_year, DATE)?;
     /// Reads a datetime in one format or several.
     /// "1 Mar 2024 2:05 PM".parse_datetime("%d %b %Y %I:%M %p") => 2024-03-01 14:05:00
-    "parse_datetime" (text: TEXT, format: TEXT | ARRAY) -> DATETIME = parse(text, format, FIRST_YEAR, DATETIME)?,
-        (text: TEXT, format: TEXT | ARRAY, first_year: INT) -> DATETIME = parse(text, format, first_year, DATETIME)?;
+    "parse_datetime" (text: TEXT, format: TEXT | ARRAY) -> DATETIME =
+            parse(text, format, FIRST_YEAR, DATETIME)?,
+        (text: TEXT, format: TEXT | ARRAY, first_year: INT) -> DATETIME =
+            parse(text, format, first_year, DATETIME)?;
     /// Reads a datetime, or gives null.
     /// "".try_parse_datetime("%F %T") => ()
     "try_parse_datetime" (text: TEXT | NULL, format: TEXT | ARRAY) -> DATETIME | NULL =
@@ -89,7 +91,7 @@ fn to_date(value: Value) -> Option<Date> {
     match value {
         Value::Date(date) => Some(date),
         Value::DateTime(time) => Some(time.date()),
-        Value::Int(key @ 1000_01_01..=9999_12_31) => {
+        Value::Int(key @ 10_000_101..=99_991_231) => {
             Date::new((key / 10_000) as i16, (key / 100 % 100) as i8, (key % 100) as i8).ok()
         }
         Value::Text(text) => Pieces::parse(text.trim()).ok().map(|pieces| pieces.date()),

@@ -28,7 +28,8 @@ group! {
     "now" () -> DATETIME = Offset::UTC.to_datetime(cx.now), (zone: TEXT) -> DATETIME = local(cx.now, zone)?;
     /// The date of `now`.
     /// today() == now().to_date() => true
-    "today" () -> DATE = Offset::UTC.to_datetime(cx.now).date(), (zone: TEXT) -> DATE = local(cx.now, zone)?.date();
+    "today" () -> DATE = Offset::UTC.to_datetime(cx.now).date(),
+        (zone: TEXT) -> DATE = local(cx.now, zone)?.date();
     /// The year.
     /// date(2024, 3, 1).year => 2024
     "year" (when: DATE | DATETIME) -> INT = i64::from(when.year());
@@ -104,7 +105,8 @@ group! {
     "seconds_between" (from: DATE | DATETIME, to: DATE | DATETIME) -> INT = from.duration_until(to).as_secs();
     /// The time in UTC of a local time in the zone.
     /// datetime(2024, 7, 1, 12, 0, 0).to_utc("Europe/Paris") => 2024-07-01 10:00:00
-    "to_utc" (when: DATE | DATETIME, zone: TEXT) -> DATETIME = Offset::UTC.to_datetime(instant(when, zone, None)?),
+    "to_utc" (when: DATE | DATETIME, zone: TEXT) -> DATETIME =
+            Offset::UTC.to_datetime(instant(when, zone, None)?),
         (when: DATE | DATETIME, zone: TEXT, choice: TEXT) -> DATETIME =
             Offset::UTC.to_datetime(instant(when, zone, Some(choice))?);
     /// The local time in the zone of a time in UTC.

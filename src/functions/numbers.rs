@@ -57,7 +57,8 @@ group! {
         (x: DECIMAL) -> DECIMAL = x.abs();
     /// -1, 0 or 1.
     /// sign(-2.5) => -1
-    "sign" (x: NUMBER) -> INT = float(x).partial_cmp(&0.0).ok_or_else(|| Error::row("NaN has no sign"))? as i64;
+    "sign" (x: NUMBER) -> INT =
+        float(x).partial_cmp(&0.0).ok_or_else(|| Error::row("NaN has no sign"))? as i64;
     /// The lesser of two values. Numbers of two kinds give the kind that `+` would.
     /// min(2, 3.5) => 2.0
     "min" (a: INT, b: INT) -> INT = a.min(b),
@@ -111,7 +112,8 @@ group! {
     "ln" (x: NUMBER) -> FLOAT = float(x).ln();
     /// The logarithm, to base 10 unless one is given.
     /// log(100) => 2.0
-    "log" (x: NUMBER) -> FLOAT = float(x).log10(), (x: NUMBER, base: NUMBER) -> FLOAT = float(x).log(float(base));
+    "log" (x: NUMBER) -> FLOAT = float(x).log10(),
+        (x: NUMBER, base: NUMBER) -> FLOAT = float(x).log(float(base));
     /// The number π.
     /// PI().round(4) => 3.1416
     "PI" () -> FLOAT = std::f64::consts::PI;

@@ -12,7 +12,8 @@ group! {
     /// Removes white space at both ends, or else any of the given characters.
     /// " a b ".trim() => "a b"
     "trim" (text: TEXT) -> TEXT = text.trim(),
-        (text: TEXT, characters: TEXT | CHAR) -> TEXT = text.trim_matches(|letter| characters.contains(letter));
+        (text: TEXT, characters: TEXT | CHAR) -> TEXT =
+            text.trim_matches(|letter| characters.contains(letter));
     /// Trims the start only.
     /// "0070".trim_start("0") => "70"
     "trim_start" (text: TEXT) -> TEXT = text.trim_start(),
@@ -21,13 +22,16 @@ group! {
     /// Trims the end only.
     /// " a ".trim_end() => " a"
     "trim_end" (text: TEXT) -> TEXT = text.trim_end(),
-        (text: TEXT, characters: TEXT | CHAR) -> TEXT = text.trim_end_matches(|letter| characters.contains(letter));
+        (text: TEXT, characters: TEXT | CHAR) -> TEXT =
+            text.trim_end_matches(|letter| characters.contains(letter));
     /// In upper case.
     /// "Straße".to_upper() => "STRASSE"
-    "to_upper" (text: TEXT) -> TEXT = upper(cx, text)?, (letter: CHAR) -> CHAR = only(letter.to_uppercase(), letter);
+    "to_upper" (text: TEXT) -> TEXT = upper(cx, text)?,
+        (letter: CHAR) -> CHAR = only(letter.to_uppercase(), letter);
     /// In lower case.
     /// "ÉTÉ".to_lower() => "été"
-    "to_lower" (text: TEXT) -> TEXT = lower(cx, text)?, (letter: CHAR) -> CHAR = only(letter.to_lowercase(), letter);
+    "to_lower" (text: TEXT) -> TEXT = lower(cx, text)?,
+        (letter: CHAR) -> CHAR = only(letter.to_lowercase(), letter);
     /// The same as `to_upper`.
     /// "a".make_upper() => "A"
     "make_upper" (text: TEXT) -> TEXT = upper(cx, text)?,
@@ -77,21 +81,25 @@ group! {
     "append" (text: TEXT, value: ANY) -> TEXT = cx.join(&[Value::Text(text), value], "")?;
     /// The text so many times over.
     /// "ab".repeat(2) => "abab"
-    "repeat" (text: TEXT, times: INT) -> TEXT = padding(cx, "", times.saturating_mul(length(text) as i64), text)?;
+    "repeat" (text: TEXT, times: INT) -> TEXT =
+        padding(cx, "", times.saturating_mul(length(text) as i64), text)?;
     /// The empty text.
     /// "a".clear() => ""
     "clear" (text: TEXT) -> TEXT = "";
     /// Fills the start up to a length, with spaces unless told. Longer text is not cut.
     /// "42".pad_left(5, '0') => "00042"
     "pad_left" (text: TEXT, len: INT) -> TEXT = cx.concat(&[padding(cx, text, len, " ")?, text])?,
-        (text: TEXT, len: INT, fill: TEXT | CHAR) -> TEXT = cx.concat(&[padding(cx, text, len, fill)?, text])?;
+        (text: TEXT, len: INT, fill: TEXT | CHAR) -> TEXT =
+            cx.concat(&[padding(cx, text, len, fill)?, text])?;
     /// Fills the end up to a length.
     /// "ab".pad_right(4) => "ab  "
     "pad_right" (text: TEXT, len: INT) -> TEXT = cx.concat(&[text, padding(cx, text, len, " ")?])?,
-        (text: TEXT, len: INT, fill: TEXT | CHAR) -> TEXT = cx.concat(&[text, padding(cx, text, len, fill)?])?;
+        (text: TEXT, len: INT, fill: TEXT | CHAR) -> TEXT =
+            cx.concat(&[text, padding(cx, text, len, fill)?])?;
     /// The same as `pad_right`.
     /// "ab".pad(5, ".-") => "ab.-."
-    "pad" (text: TEXT, len: INT, fill: TEXT | CHAR) -> TEXT = cx.concat(&[text, padding(cx, text, len, fill)?])?;
+    "pad" (text: TEXT, len: INT, fill: TEXT | CHAR) -> TEXT =
+        cx.concat(&[text, padding(cx, text, len, fill)?])?;
     /// Splits at each separator into at most `parts` parts, at white space, or in two at a position.
     /// "a,b,,c".split(",") => ["a", "b", "", "c"]
     "split" (text: TEXT, separator: TEXT | CHAR) -> ARRAY = split(cx, text, separator)?,
