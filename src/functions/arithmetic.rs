@@ -2,6 +2,8 @@
 
 use rust_decimal::Decimal;
 
+use super::decimal::Short;
+use super::table::IntoValue;
 use super::{Context, access, decimal};
 use crate::data::Value;
 use crate::{Error, Result};
@@ -20,8 +22,8 @@ group! {
     "+" (a: INT, b: INT) -> INT = ints(a, "+", b, i64::checked_add)?,
         (a: FLOAT, b: INT | FLOAT) -> FLOAT = a + b,
         (a: INT, b: FLOAT) -> FLOAT = a as f64 + b,
-        (a: DECIMAL, b: NUMBER) -> DECIMAL = decimals(a, "+", decimal::of(b)?, decimal::add)?,
-        (a: NUMBER, b: DECIMAL) -> DECIMAL = decimals(decimal::of(a)?, "+", b, decimal::add)?;
+        (a: DECIMAL, b: NUMBER) -> DECIMAL = add(a.into_value(), b)?,
+        (a: NUMBER, b: DECIMAL) -> DECIMAL = add(a, b.into_value())?;
     /// Joins text and chars, or two arrays, blobs or maps. Of two maps with the same key, the right one wins.
     /// "ab" + 'c' => "abc"
     "+" (a: TEXT, b: CHAR) -> TEXT = cx.concat(&[a, b.encode_utf8(&mut [0; 4])])?,
@@ -37,36 +39,36 @@ group! {
     "-" (a: INT, b: INT) -> INT = ints(a, "-", b, i64::checked_sub)?,
         (a: FLOAT, b: INT | FLOAT) -> FLOAT = a - b,
         (a: INT, b: FLOAT) -> FLOAT = a as f64 - b,
-        (a: DECIMAL, b: NUMBER) -> DECIMAL = decimals(a, "-", decimal::of(b)?, decimal::subtract)?,
-        (a: NUMBER, b: DECIMAL) -> DECIMAL = decimals(decimal::of(a)?, "-", b, decimal::subtract)?;
+        (a: DECIMAL, b: NUMBER) -> DECIMAL = subtract(a.into_value(), b)?,
+        (a: NUMBER, b: DECIMAL) -> DECIMAL = subtract(a, b.into_value())?;
     /// Multiplies.
     /// to_decimal("19.99") * 3 => 59.97
     "*" (a: INT, b: INT) -> INT = ints(a, "*", b, i64::checked_mul)?,
         (a: FLOAT, b: INT | FLOAT) -> FLOAT = a * b,
         (a: INT, b: FLOAT) -> FLOAT = a as f64 * b,
-        (a: DECIMAL, b: NUMBER) -> DECIMAL = decimals(a, "*", decimal::of(b)?, decimal::multiply)?,
-        (a: NUMBER, b: DECIMAL) -> DECIMAL = decimals(decimal::of(a)?, "*", b, decimal::multiply)?;
+        (a: DECIMAL, b: NUMBER) -> DECIMAL = multiply(a.into_value(), b)?,
+        (a: NUMBER, b: DECIMAL) -> DECIMAL = multiply(a, b.into_value())?;
     /// Divides. Two ints drop the remainder.
     /// [7 / 2, 7 / 2.0] => [3, 3.5]
     "/" (a: INT, b: INT) -> INT = ints(a, "/", b, i64::checked_div)?,
         (a: FLOAT, b: INT | FLOAT) -> FLOAT = a / b,
         (a: INT, b: FLOAT) -> FLOAT = a as f64 / b,
-        (a: DECIMAL, b: NUMBER) -> DECIMAL = decimals(a, "/", decimal::of(b)?, Decimal::checked_div)?,
-        (a: NUMBER, b: DECIMAL) -> DECIMAL = decimals(decimal::of(a)?, "/", b, Decimal::checked_div)?;
+        (a: DECIMAL, b: NUMBER) -> DECIMAL = decimals(a.into_value(), "/", b, Decimal::checked_div)?,
+        (a: NUMBER, b: DECIMAL) -> DECIMAL = decimals(a, "/", b.into_value(), Decimal::checked_div)?;
     /// The remainder, with the sign of `a`.
     /// -7 % 3 => -1
     "%" (a: INT, b: INT) -> INT = ints(a, "%", b, i64::checked_rem)?,
         (a: FLOAT, b: INT | FLOAT) -> FLOAT = a % b,
         (a: INT, b: FLOAT) -> FLOAT = a as f64 % b,
-        (a: DECIMAL, b: NUMBER) -> DECIMAL = decimals(a, "%", decimal::of(b)?, Decimal::checked_rem)?,
-        (a: NUMBER, b: DECIMAL) -> DECIMAL = decimals(decimal::of(a)?, "%", b, Decimal::checked_rem)?;
+        (a: DECIMAL, b: NUMBER) -> DECIMAL = decimals(a.into_value(), "%", b, Decimal::checked_rem)?,
+        (a: NUMBER, b: DECIMAL) -> DECIMAL = decimals(a, "%", b.into_value(), Decimal::checked_rem)?;
     /// Raises to a power.
     /// 2 ** 10 => 1024
     "**" (a: INT, b: INT) -> INT = ints(a, "**", b, |a, b| a.checked_pow(b.try_into().ok()?))?,
         (a: FLOAT, b: INT | FLOAT) -> FLOAT = a.powf(b),
         (a: INT, b: FLOAT) -> FLOAT = (a as f64).powf(b),
-        (a: DECIMAL, b: NUMBER) -> DECIMAL = decimals(a, "**", decimal::of(b)?, decimal::power)?,
-        (a: NUMBER, b: DECIMAL) -> DECIMAL = decimals(decimal::of(a)?, "**", b, decimal::power)?;
+        (a: DECIMAL, b: NUMBER) -> DECIMAL = decimals(a.into_value(), "**", b, decimal::power)?,
+        (a: NUMBER, b: DECIMAL) -> DECIMAL = decimals(a, "**", b.into_value(), decimal::power)?;
     /// Changes the sign.
     /// -(2 - 5) => 3
     "-" (a: INT) -> INT = ints(0, "-", a, i64::checked_sub)?,
@@ -106,13 +108,33 @@ pub(super) fn ints(a: i64, symbol: &str, b: i64, operate: impl Fn(i64, i64) -> O
     })
 }
 
-#[inline]
+#[inline(always)]
+fn add(a: Value, b: Value) -> Result<Decimal> {
+    short(a, b, Short::add).map_or_else(|| decimals(a, "+", b, decimal::add), Ok)
+}
+
+#[inline(always)]
+fn subtract(a: Value, b: Value) -> Result<Decimal> {
+    short(a, b, Short::subtract).map_or_else(|| decimals(a, "-", b, decimal::subtract), Ok)
+}
+
+#[inline(always)]
+fn multiply(a: Value, b: Value) -> Result<Decimal> {
+    short(a, b, Short::multiply).map_or_else(|| decimals(a, "*", b, decimal::multiply), Ok)
+}
+
+#[inline(always)]
+fn short(a: Value, b: Value, operate: impl Fn(Short, Short) -> Option<Short>) -> Option<Decimal> {
+    operate(Short::of(a)?, Short::of(b)?).map(Short::decimal)
+}
+
 fn decimals(
-    a: Decimal,
+    a: Value,
     symbol: &str,
-    b: Decimal,
-    operate: impl Fn(Decimal, Decimal) -> Option<Decimal>,
+    b: Value,
+    operate: fn(Decimal, Decimal) -> Option<Decimal>,
 ) -> Result<Decimal> {
+    let (a, b) = (decimal::of(a)?, decimal::of(b)?);
     operate(a, b).ok_or_else(|| match symbol {
         "/" | "%" if b.is_zero() => division_by_zero(Value::Decimal(a), symbol),
         _ => Error::row(format!("decimal overflow: {a} {symbol} {b} has no result within 28 digits"))

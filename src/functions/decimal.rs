@@ -9,8 +9,81 @@ use crate::{Error, Result};
 /// many decimal places and this many significant digits.
 const KEPT_DIGITS: u32 = 10;
 
+/// A number of up to 18 digits. Most are, and their arithmetic needs no more than an `i64`.
+#[derive(Clone, Copy)]
+pub(super) struct Short {
+    digits: i64,
+    scale: u32,
+}
+
+impl Short {
+    #[inline(always)]
+    pub fn of(number: Value) -> Option<Self> {
+        match number {
+            Value::Int(digits) => Some(Self { digits, scale: 0 }),
+            Value::Decimal(number) => {
+                Some(Self { digits: number.mantissa().try_into().ok()?, scale: number.scale() })
+            }
+            // No two numbers of up to 15 digits give the same float, so the first that does is the shortest.
+            Value::Float(float) if float.abs() < 1e9 => (0..=6).find_map(|scale| {
+                let power = POWERS_OF_TEN[scale as usize] as f64;
+                let digits = (float * power + 0.5_f64.copysign(float)) as i64;
+                (digits as f64 / power == float).then_some(Self { digits, scale })
+            }),
+            _ => None,
+        }
+    }
+
+    #[inline(always)]
+    pub fn decimal(self) -> Decimal {
+        let size = self.digits.unsigned_abs();
+        Decimal::from_parts(size as u32, (size >> 32) as u32, 0, self.digits < 0, self.scale)
+    }
+
+    /// The digits at a scale that is no smaller.
+    #[inline(always)]
+    fn digits_at(self, scale: u32) -> Option<i64> {
+        self.digits.checked_mul(*POWERS_OF_TEN.get((scale - self.scale) as usize)?)
+    }
+
+    #[inline(always)]
+    pub fn add(self, other: Self) -> Option<Self> {
+        let scale = self.scale.max(other.scale);
+        Some(Self { digits: self.digits_at(scale)?.checked_add(other.digits_at(scale)?)?, scale })
+    }
+
+    #[inline(always)]
+    pub fn subtract(self, other: Self) -> Option<Self> {
+        self.add(Self { digits: other.digits.checked_neg()?, ..other })
+    }
+
+    #[inline(always)]
+    pub fn multiply(self, other: Self) -> Option<Self> {
+        let scale = Some(self.scale + other.scale).filter(|scale| *scale <= Decimal::MAX_SCALE)?;
+        Some(Self { digits: self.digits.checked_mul(other.digits)?, scale })
+    }
+
+    /// Halves go away from zero.
+    #[inline(always)]
+    fn round(self, scale: u32) -> Option<Self> {
+        let Some(dropped @ 1..) = self.scale.checked_sub(scale) else {
+            return Some(Self { digits: self.digits_at(scale)?, scale });
+        };
+        let unit = *POWERS_OF_TEN.get(dropped as usize)?;
+        Some(Self { digits: self.digits.checked_add(unit / 2 * self.digits.signum())? / unit, scale })
+    }
+}
+
+const POWERS_OF_TEN: [i64; 19] = {
+    let (mut powers, mut at) = ([1; 19], 1);
+    while at < powers.len() {
+        powers[at] = powers[at - 1] * 10;
+        at += 1;
+    }
+    powers
+};
+
 /// A number as a decimal. A float is converted by its shortest text.
-#[inline]
 pub(super) fn of(number: Value) -> Result<Decimal> {
     match number {
         Value::Decimal(number) => Ok(number),
@@ -23,18 +96,9 @@ pub(super) fn of(number: Value) -> Result<Decimal> {
     }
 }
 
-#[inline]
 pub(super) fn from_float(float: f64) -> Option<Decimal> {
-    // No two numbers of up to 15 digits give the same float, so the first that does is the shortest.
-    if float.abs() < 1e9 {
-        for (scale, power) in (0..).zip([1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6]) {
-            let digits = (float * power + 0.5_f64.copysign(float)) as i64;
-            if digits as f64 / power == float {
-                return Some(Decimal::new(digits, scale));
-            }
-        }
-    }
-    parse(zmij::Buffer::new().format(float)).map(|number| number.normalize())
+    let by_text = || parse(zmij::Buffer::new().format(float)).map(|number| number.normalize());
+    Short::of(Value::Float(float)).map(Short::decimal).or_else(by_text)
 }
 
 /// The nearest float, which `Decimal::to_f64` does not always give.
@@ -57,19 +121,13 @@ pub(super) fn parse(text: &str) -> Option<Decimal> {
     }
 }
 
-#[inline]
 fn exact(digits: i128, scale: u32) -> Option<Decimal> {
     Decimal::try_from_i128_with_scale(digits, scale).ok()
 }
 
 /// The digits of `number`, followed by `zeros` zeros.
-#[inline]
 fn shifted(number: Decimal, zeros: u32) -> Option<i128> {
-    if zeros == 0 {
-        Some(number.mantissa())
-    } else {
-        number.mantissa().checked_mul(10_i128.checked_pow(zeros)?)
-    }
+    number.mantissa().checked_mul(10_i128.checked_pow(zeros)?)
 }
 
 /// Whether a result that needs `places` to be exact has them, or was rounded harmlessly.
@@ -78,7 +136,6 @@ fn is_faithful(result: &Decimal, places: u32) -> bool {
     result.scale() >= places || (result.scale() >= KEPT_DIGITS && is_long)
 }
 
-#[inline]
 pub(super) fn add(a: Decimal, b: Decimal) -> Option<Decimal> {
     let scale = a.scale().max(b.scale());
     let sum = || shifted(a, scale - a.scale())?.checked_add(shifted(b, scale - b.scale())?);
@@ -88,12 +145,10 @@ pub(super) fn add(a: Decimal, b: Decimal) -> Option<Decimal> {
     })
 }
 
-#[inline]
 pub(super) fn subtract(a: Decimal, b: Decimal) -> Option<Decimal> {
     add(a, -b)
 }
 
-#[inline]
 pub(super) fn multiply(a: Decimal, b: Decimal) -> Option<Decimal> {
     let product = a.mantissa().checked_mul(b.mantissa());
     product.and_then(|digits| exact(digits, a.scale() + b.scale())).or_else(|| {
@@ -117,8 +172,17 @@ pub(super) fn power(base: Decimal, exponent: Decimal) -> Option<Decimal> {
 }
 
 /// A decimal with exactly `places` places.
-#[inline]
+#[inline(always)]
 pub(super) fn round(number: Value, places: i64, strategy: RoundingStrategy) -> Result<Decimal> {
+    if let (0..=28, RoundingStrategy::MidpointAwayFromZero) = (places, strategy)
+        && let Some(rounded) = Short::of(number).and_then(|number| number.round(places as u32))
+    {
+        return Ok(rounded.decimal());
+    }
+    round_any(number, places, strategy)
+}
+
+pub(super) fn round_any(number: Value, places: i64, strategy: RoundingStrategy) -> Result<Decimal> {
     let Some(scale) = u32::try_from(places).ok().filter(|scale| *scale <= Decimal::MAX_SCALE) else {
         return Err(Error::row(format!("cannot round to {places} places")).remedy("give 0 to 28 places"));
     };

@@ -219,6 +219,27 @@ fn decimals_keep_their_digits_or_say_that_they_cannot() {
 }
 
 #[test]
+fn short_decimals_give_what_the_general_path_gives() {
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut draw = || Decimal::new(random.i64(..) >> random.u32(..64), random.u32(..=28) >> random.u32(..3));
+    let (cx, half_up) = (context(), rust_decimal::RoundingStrategy::MidpointAwayFromZero);
+    let text = |result: Option<Value>| result.map(|value| value.to_string());
+    for _ in 0..10_000 {
+        let (a, b) = (draw(), draw());
+        let places = i64::from(b.scale());
+        for (name, second, general) in [
+            ("+", Value::Decimal(b), decimal::add(a, b)),
+            ("-", Value::Decimal(b), decimal::subtract(a, b)),
+            ("*", Value::Decimal(b), decimal::multiply(a, b)),
+            ("round", Value::Int(places), decimal::round_any(Value::Decimal(a), places, half_up).ok()),
+        ] {
+            let result = call(&cx, name, &[Value::Decimal(a), second]).ok();
+            assert_eq!(text(result), text(general.map(Value::Decimal)), "{a} {name} {second}");
+        }
+    }
+}
+
+#[test]
 fn numbers_of_different_kinds_compare_exactly() {
     let two_to_53 = 1 << 53;
     for (less, greater) in [
