@@ -60,6 +60,12 @@ pub(crate) fn members<'a>(text: &'a str, arena: &'a Arena) -> Result<&'a [(&'a s
     children(text, arena)
 }
 
+/// The value of a JSON text that `members` gave, and so has checked.
+#[inline]
+pub(crate) fn member<'a>(json: &'a str, arena: &'a Arena) -> Result<Value<'a>> {
+    convert(json, arena, 2)
+}
+
 /// Takes a container apart by one level, because serde would hand its numbers over as floats.
 fn children<'a>(text: &'a str, arena: &'a Arena) -> Result<&'a [(&'a str, &'a str)]> {
     let mut reader = serde_json::Deserializer::from_str(text);
