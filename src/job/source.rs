@@ -104,10 +104,7 @@ impl SourceSpec {
 
     /// Refuses keys that contradict each other, or that would have no effect at `key`.
     pub(crate) fn check(&self, job: &Job, key: Key) -> Result<()> {
-        let refuse = |keys: &[(&str, bool)], reason: &str| match keys.iter().find(|(_, set)| *set) {
-            Some((name, _)) => Err(job.mistake(&[key, &[*name]].concat(), format!("`{name}` {reason}"))),
-            None => Ok(()),
-        };
+        let refuse = |keys: &[(&str, bool)], reason: &str| job.refuse_keys(key, keys, reason);
         if matches!(key, ["source", .., "join"] | ["tables", _, .., "join"]) {
             refuse(&[("join", self.join.is_some())], "cannot stand inside another join")?;
         } else {
@@ -148,5 +145,15 @@ impl SourceSpec {
         refuse(&[("first_row", self.first_row == Some(0))], "counts from 1")?;
         let backwards = self.last_row.is_some_and(|last| last < self.first_row.unwrap_or(0));
         refuse(&[("last_row", backwards)], "comes before `first_row`")
+    }
+}
+
+impl Job {
+    /// Refuses the first of `keys`, in the table at `table`, that is marked as set.
+    pub(crate) fn refuse_keys(&self, table: Key, keys: &[(&str, bool)], reason: &str) -> Result<()> {
+        match keys.iter().find(|(_, set)| *set) {
+            Some((name, _)) => Err(self.mistake(&[table, &[*name]].concat(), format!("`{name}` {reason}"))),
+            None => Ok(()),
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{csv, packed, rejects};
+use super::{csv, jsonl, packed, rejects};
 use crate::Result;
 use crate::data::{Arena, Value};
 
@@ -37,6 +37,7 @@ pub(crate) struct Chunk {
 pub(super) enum Layout {
     Csv(csv::Layout),
     Rejects(rejects::Layout),
+    Jsonl(jsonl::Layout),
     #[default]
     Packed,
 }
@@ -67,6 +68,7 @@ impl std::fmt::Display for Origin<'_> {
 pub(super) enum Records<'a> {
     Csv(csv::Records<'a>),
     Rejects(rejects::Records<'a>),
+    Jsonl(jsonl::Records<'a>),
     Packed(packed::Records<'a>),
 }
 
@@ -75,6 +77,7 @@ impl<'a> Records<'a> {
         match &*chunk.layout {
             Layout::Csv(layout) => Self::Csv(csv::Records::new(chunk, layout, arena)),
             Layout::Rejects(layout) => Self::Rejects(rejects::Records::new(chunk, layout, arena)),
+            Layout::Jsonl(layout) => Self::Jsonl(jsonl::Records::new(chunk, layout, arena)),
             Layout::Packed => Self::Packed(packed::Records::new(chunk, arena)),
         }
     }
@@ -83,6 +86,7 @@ impl<'a> Records<'a> {
         match self {
             Self::Csv(records) => records.len(),
             Self::Rejects(records) => records.csv.len(),
+            Self::Jsonl(records) => records.len(),
             Self::Packed(records) => records.len(),
         }
     }
@@ -93,6 +97,7 @@ impl<'a> Records<'a> {
         match self {
             Self::Csv(records) => records.cells(index, cells),
             Self::Rejects(records) => records.cells(index, cells),
+            Self::Jsonl(records) => records.cells(index, cells),
             Self::Packed(records) => records.cells(index, cells),
         }
     }
@@ -102,6 +107,7 @@ impl<'a> Records<'a> {
         match self {
             Self::Csv(records) => records.raw(index),
             Self::Rejects(records) => records.raw(index),
+            Self::Jsonl(records) => records.raw(index),
             Self::Packed(records) => records.raw(index),
         }
     }
@@ -110,6 +116,7 @@ impl<'a> Records<'a> {
         match self {
             Self::Csv(records) => records.origin(index),
             Self::Rejects(records) => records.csv.origin(index),
+            Self::Jsonl(records) => records.origin(index),
             Self::Packed(records) => records.origin(index),
         }
     }

@@ -96,7 +96,7 @@ impl Cutter {
         match &*self.layout {
             Layout::Csv(csv) => chunk.marks.scan(bytes, csv.delimiter, at_end),
             Layout::Rejects(rejects) => chunk.marks.scan(bytes, rejects.csv.delimiter, at_end),
-            _ => memchr::memrchr2(b'\n', b'\r', bytes).map(|at| at + 1),
+            Layout::Jsonl(_) | Layout::Packed => memchr::memrchr2(b'\n', b'\r', bytes).map(|at| at + 1),
         }
     }
 

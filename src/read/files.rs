@@ -1,13 +1,14 @@
 //! File sources: one file, standard input, or all the files that a pattern matches.
 
 use std::collections::HashMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::chunk::{Chunk, Feed};
 use super::cut::Cutter;
-use super::{Source, csv, names, rejects, stream};
+use super::{Source, csv, jsonl, names, rejects, sheet, stream};
 use crate::data::{Column, Kinds};
 use crate::job::{Job, Key, Limits, SourceFormat, SourceSpec, is_standard_stream};
 use crate::{Error, Result};
@@ -137,7 +138,17 @@ impl Request {
         }
         let encoding = self.spec.encoding.map(|encoding| encoding.0);
         match self.spec.format.unwrap_or_else(|| format_of(path)) {
-            _ => csv::open(cutter(stream, encoding)?, file, self),
+            SourceFormat::Csv if start.starts_with(b"PK\x03\x04") => {
+                Err(Error::failure(format!("{file} is a zip file, not CSV"))
+                    .remedy("if it is a workbook, set `format = \"xlsx\"`"))
+            }
+            SourceFormat::Csv => csv::open(cutter(stream, encoding)?, file, self),
+            SourceFormat::Jsonl => jsonl::open(cutter(stream, encoding)?, file, self),
+            SourceFormat::Xlsx => {
+                let mut bytes = Vec::new();
+                { stream }.read_to_end(&mut bytes).map_err(failed)?;
+                sheet::open(bytes, file, self)
+            }
         }
     }
 

@@ -1,16 +1,20 @@
 //! Sources. One thread at a time cuts the next chunk; any thread decodes one into rows.
 
+mod batches;
 mod chunk;
 mod csv;
 mod cut;
 mod field;
 mod files;
 mod header;
+mod join;
+mod jsonl;
 mod names;
 mod packed;
 mod query;
 mod rejects;
 mod rows;
+mod sheet;
 mod spool;
 mod stream;
 
@@ -62,16 +66,31 @@ impl Source {
         databases: &Databases,
     ) -> Result<Self> {
         spec.check(job, key)?;
-        let mut source = match &spec.path {
-            Some(path) => files::open(job, key, spec, path, &needs.names)?,
-            None => query::open(job, key, spec, needs.rows, databases)?,
-        };
-        source.declare(job, key, spec)?;
+        let mut source;
+        if let Some(join) = &spec.join {
+            source = join::open(job, key, spec, join, needs, databases)?;
+        } else {
+            source = Self::open_single(job, key, spec, needs, databases)?;
+            source.declare(job, key, spec)?;
+        }
         // The pump numbers the rows of the main source, and keeps to its window.
         if key != ["source"] {
             source.keep_window(spec);
         }
         Ok(source)
+    }
+
+    fn open_single(
+        job: &Job,
+        key: Key,
+        spec: &SourceSpec,
+        needs: &Needs,
+        databases: &Databases,
+    ) -> Result<Self> {
+        match &spec.path {
+            Some(path) => files::open(job, key, spec, path, &needs.names),
+            None => query::Query::new(job, key, spec, databases)?.into_source(needs.rows),
+        }
     }
 
     fn new(label: String, columns: Vec<Column>, feed: Box<dyn Feed>) -> Self {

@@ -1,13 +1,9 @@
 //! Rows as compact bytes, for sources that are not text: queries, sheets and joins.
 
-use std::sync::Arc;
-use std::sync::mpsc::{Receiver, sync_channel};
-use std::thread::JoinHandle;
-
 use bumpalo::collections::Vec as ArenaVec;
 use serde::{Deserialize, Serialize};
 
-use super::chunk::{Chunk, Feed, Origin};
+use super::chunk::{Chunk, Origin};
 use crate::data::{Arena, Owned, Value};
 use crate::{Error, Result};
 
@@ -126,6 +122,11 @@ pub(super) fn put_row<'v>(
     }
 }
 
+/// The file that a record names, which is empty if it is the chunk's.
+pub(super) fn file_of(mut record: &[u8]) -> &str {
+    take::<Head>(&mut record).file
+}
+
 pub(super) struct Records<'a> {
     chunk: &'a Chunk,
     arena: &'a Arena,
@@ -162,75 +163,5 @@ impl<'a> Records<'a> {
         let Head { file, is_line, number, .. } = take(&mut { self.records[index] });
         let file = if file.is_empty() { &self.chunk.file } else { file };
         Origin { file, unit: if is_line { "line" } else { "row" }, number }
-    }
-}
-
-/// How many bytes of records a producer gathers before it hands them over.
-pub(super) const BATCH: usize = 128 << 10;
-
-/// Batches of packed records, cut again into chunks of the size that is asked for.
-pub(super) struct Batches {
-    batches: Box<dyn Iterator<Item = Result<Vec<u8>>> + Send>,
-    file: Arc<str>,
-    batch: Vec<u8>,
-    taken: usize,
-}
-
-impl Batches {
-    pub fn new(file: &str, batches: impl Iterator<Item = Result<Vec<u8>>> + Send + 'static) -> Self {
-        Self { batches: Box::new(batches.fuse()), file: file.into(), batch: Vec::new(), taken: 0 }
-    }
-}
-
-impl Feed for Batches {
-    fn read(&mut self, chunk: &mut Chunk, bytes: usize) -> Result<bool> {
-        while self.taken == self.batch.len() {
-            let Some(batch) = self.batches.next() else { return Ok(false) };
-            (self.batch, self.taken) = (batch?, 0);
-        }
-        let all = &self.batch[self.taken..];
-        let mut rest = if all.len() / 2 < bytes { &[] } else { all };
-        while take_framed(&mut rest).is_some() && all.len() - rest.len() < bytes {}
-        chunk.bytes.clear();
-        chunk.bytes.extend_from_slice(&all[..all.len() - rest.len()]);
-        (chunk.file, chunk.layout) = (self.file.clone(), Arc::default());
-        self.taken += chunk.bytes.len();
-        Ok(true)
-    }
-}
-
-/// What a thread produces, a little ahead of its reader. It starts when it is first asked.
-pub(super) struct Producer<T> {
-    start: Option<Box<dyn FnOnce() -> JoinHandle<Result<()>> + Send>>,
-    thread: Option<JoinHandle<Result<()>>>,
-    items: Receiver<T>,
-}
-
-impl<T: Send + 'static> Producer<T> {
-    /// `produce` hands each item to its argument, and ends early when that returns false.
-    pub fn new(produce: impl FnOnce(&mut dyn FnMut(T) -> bool) -> Result<()> + Send + 'static) -> Self {
-        let (sender, items) = sync_channel(2);
-        let start = move || std::thread::spawn(move || produce(&mut |item| sender.send(item).is_ok()));
-        Self { start: Some(Box::new(start)), thread: None, items }
-    }
-}
-
-impl<T> Iterator for Producer<T> {
-    type Item = Result<T>;
-
-    fn next(&mut self) -> Option<Result<T>> {
-        if let Some(start) = self.start.take() {
-            self.thread = Some(start());
-        }
-        match self.items.recv() {
-            Ok(item) => Some(Ok(item)),
-            Err(_) => self
-                .thread
-                .take()?
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                .err()
-                .map(Err),
-        }
     }
 }

@@ -10,10 +10,11 @@ use indexmap::IndexMap;
 use super::chunk::{self, Chunk};
 use super::csv;
 use super::cut::Cutter;
-use super::field::{Field, Spelling};
+use super::field::{self, Field, Spelling};
 use super::files::{Part, Request};
 use super::header::Shape;
 use crate::data::{Arena, Kind, Kinds, Type, Value};
+use crate::functions::json;
 use crate::write::file::Dialect;
 use crate::{Error, Result};
 
@@ -22,7 +23,7 @@ const BOOKKEEPING: [&str; 5] = ["_file", "_line", "_error", "_raw", "_types"];
 pub(super) const HEADER_BYTES: usize = 64 << 10;
 
 /// How each value of a record is to be read, by column name.
-type Hints<'a> = IndexMap<String, String>;
+type Hints = IndexMap<String, String>;
 
 pub(super) fn is_bookkeeping(name: &str) -> bool {
     BOOKKEEPING.contains(&name)
@@ -72,7 +73,7 @@ impl Writer {
             serde_json::json!(hints.collect::<Hints>()).to_string()
         });
         let origin = records.origin(index);
-        let mut cells: Vec<Value> = cells;
+        let mut cells: Vec<Value> = cells.into_iter().map(|cell| field::flattened(cell, &arena)).collect();
         cells.extend([
             Value::Text(origin.file),
             Value::Int(origin.number as i64),
@@ -113,7 +114,7 @@ fn hint(field: &Field, cell: Value) -> Option<String> {
 fn follow<'a>(hint: &str, text: &'a str, arena: &'a Arena) -> Option<Value<'a>> {
     match hint {
         "null" | "text or null" | "json" if text.is_empty() => Some(Value::Null),
-        "json" => text.parse().ok().map(Value::Int),
+        "json" => json::parse(text, arena).ok(),
         "blob" => Some(Value::Blob(arena.alloc_slice_copy(&hex::decode(text).ok()?))),
         _ => {
             let (kind, spelling) = hint.split_once(':')?;

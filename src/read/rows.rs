@@ -25,6 +25,12 @@ impl Decoder {
         Self { rejects: rejects::Writer::new(&fields), fields, steps, width: used.len() }
     }
 
+    /// Leaves the columns that are not used unchecked.
+    pub(super) fn without_checks(mut self) -> Self {
+        self.steps.retain(|(_, place)| place.is_some());
+        self
+    }
+
     pub fn decode<'a>(&'a self, chunk: &'a Chunk, arena: &'a Arena) -> Rows<'a> {
         let records = Records::new(chunk, arena);
         let len = records.len();

@@ -1,13 +1,19 @@
-//! Batches of bytes, kept in a nameless temporary file until they are read back in order.
+//! Batches of bytes, kept in a nameless temporary file until they are read back.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
 use crate::{Error, Result};
 
+#[derive(Default)]
 pub(super) struct Spool {
-    file: File,
-    lengths: Vec<usize>,
+    /// Created by the first batch.
+    file: Option<Arc<File>>,
+    length: u64,
+    batches: Vec<Range<u64>>,
 }
 
 fn failed(cause: io::Error) -> Error {
@@ -16,21 +22,23 @@ fn failed(cause: io::Error) -> Error {
 }
 
 impl Spool {
-    pub fn new() -> Result<Self> {
-        Ok(Self { file: tempfile::tempfile().map_err(failed)?, lengths: Vec::new() })
-    }
-
     pub fn push(&mut self, batch: &[u8]) -> Result<()> {
-        self.lengths.push(batch.len());
-        self.file.write_all(batch).map_err(failed)
+        let file = match &self.file {
+            Some(file) => file,
+            None => self.file.insert(Arc::new(tempfile::tempfile().map_err(failed)?)),
+        };
+        file.write_all_at(batch, self.length).map_err(failed)?;
+        self.batches.push(self.length..self.length + batch.len() as u64);
+        self.length += batch.len() as u64;
+        Ok(())
     }
 
-    pub fn into_batches(mut self) -> Result<impl Iterator<Item = Result<Vec<u8>>> + Send> {
-        self.file.rewind().map_err(failed)?;
-        Ok(self.lengths.into_iter().map(move |length| {
-            let mut batch = vec![0; length];
-            self.file.read_exact(&mut batch).map_err(failed)?;
-            Ok(batch)
-        }))
+    /// The batches pushed since the last call, in order. A clone reads them again.
+    pub fn take(&mut self) -> impl Iterator<Item = Result<Vec<u8>>> + Clone + Send + use<> {
+        let file = self.file.clone();
+        std::mem::take(&mut self.batches).into_iter().filter_map(move |range| {
+            let mut batch = vec![0; (range.end - range.start) as usize];
+            Some(file.as_ref()?.read_exact_at(&mut batch, range.start).map(|()| batch).map_err(failed))
+        })
     }
 }

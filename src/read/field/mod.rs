@@ -9,8 +9,9 @@ pub(super) use spelling::Spelling;
 pub(super) use survey::{Survey, settle};
 
 use crate::data::{Arena, Column, Kind, Kinds, Type, Value};
+use crate::functions::json;
 use crate::job::DecimalMark;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 #[derive(Clone)]
 pub(super) struct Field {
@@ -24,6 +25,8 @@ pub(super) struct Field {
     pub likely_text: bool,
     /// Whether `1.234` is a fraction unless the column shows otherwise.
     pub point_presumed: bool,
+    /// Whether the first rows have been looked at for the spelling.
+    is_surveyed: bool,
     pub spelling: Spelling,
     /// The spellings that the data has not ruled out. A value that one reads differently is ambiguous.
     rivals: Vec<Spelling>,
@@ -38,6 +41,7 @@ impl Field {
             has_types: column.kinds != Kinds::TEXT,
             likely_text: column.likely.has(Kind::Text),
             point_presumed: true,
+            is_surveyed: false,
             spelling: Spelling::POINT,
             rivals: Vec::new(),
         }
@@ -112,6 +116,12 @@ impl Field {
         Ok(())
     }
 
+    /// Whether `read` gives null for `text`.
+    pub fn means_null(&self, text: &str) -> bool {
+        let is_typed = !matches!(self.kind, None | Some(Kind::Text));
+        self.nulls.iter().any(|null| null == text) || (is_typed && self.is_null(text.trim()))
+    }
+
     fn is_null(&self, trimmed: &str) -> bool {
         trimmed.is_empty() || self.nulls.iter().any(|null| null == trimmed)
     }
@@ -156,13 +166,13 @@ impl Field {
     }
 
     fn retype<'a>(&self, cell: Value<'a>, kind: Kind, arena: &'a Arena) -> Result<Value<'a>> {
-        let text = match cell {
+        let text = match flattened(cell, arena) {
             Value::Blob(bytes) => str::from_utf8(bytes).map_err(|_| self.invalid(kind, cell))?,
             // Unlike a value's own text, this has no exponent and no `.0`.
             Value::Float(number) if kind == Kind::Int => {
                 bumpalo::format!(in arena, "{}", number).into_bump_str()
             }
-            _ => bumpalo::format!(in arena, "{}", cell).into_bump_str(),
+            other => bumpalo::format!(in arena, "{}", other).into_bump_str(),
         };
         match (cell, kind) {
             _ if self.is_null(text) => Ok(Value::Null),
@@ -209,4 +219,13 @@ impl Field {
         Error::failure(format!("{start} could be {spelling} or {rival}"))
             .remedy(format!("say which in `types`, such as `{name} = \"{wanted}:{spelling}{time}\"`"))
     }
+}
+
+/// An array or a map as its JSON text, and any other value as it is.
+pub(super) fn flattened<'a>(cell: Value<'a>, arena: &'a Arena) -> Value<'a> {
+    let mut text = Vec::new();
+    if Kinds::CONTAINER.has(cell.kind()) && json::write(cell, &mut text).is_ok() {
+        return Value::Text(arena.alloc_str(&String::from_utf8_lossy(&text)));
+    }
+    cell
 }

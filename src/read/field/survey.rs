@@ -34,7 +34,7 @@ pub(in crate::read) struct Tally {
 
 impl<'f> Survey<'f> {
     pub fn new(fields: &'f [Field]) -> Self {
-        let open = fields.iter().enumerate().filter(|(_, field)| !field.is_settled());
+        let open = fields.iter().enumerate().filter(|(_, field)| !field.is_settled() && !field.is_surveyed);
         let tallies: Vec<Tally> = open.filter_map(|(column, field)| Tally::new(column, field)).collect();
         Self { fields, wants_more: !tallies.is_empty(), tallies, records: 0, bytes: 0 }
     }
@@ -75,6 +75,7 @@ pub(in crate::read) fn settle(fields: &mut [Field], tallies: Vec<Tally>) {
         let field = &mut fields[tally.column];
         field.rivals = tally.standing();
         field.spelling = field.rivals.remove(0);
+        field.is_surveyed = true;
     }
     // A file with a decimal comma anywhere may use points for thousands.
     if fields.iter().any(|field| field.spelling == Spelling::COMMA) {

@@ -1,6 +1,7 @@
 //! Output files and standard output.
 
 mod csv;
+mod jsonl;
 mod output;
 
 use std::io::Write;
@@ -13,7 +14,8 @@ pub(crate) use output::OutputFile;
 
 use crate::Result;
 use crate::data::Value;
-use crate::job::{DestinationSpec, Job, Key};
+use crate::job::{DestinationSpec, Job, Key, OutputFormat};
+use jsonl::Objects;
 
 /// Turns rows into bytes. It is `Sync`: all threads use one.
 pub(crate) struct Encoder {
@@ -24,6 +26,7 @@ pub(crate) struct Encoder {
 
 enum Format {
     Csv(Dialect),
+    Jsonl(Objects),
 }
 
 impl Encoder {
@@ -32,11 +35,27 @@ impl Encoder {
         let name = spec.path.as_ref().map(|path| path.to_string_lossy().to_lowercase()).unwrap_or_default();
         let extension = name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, extension)| extension);
         let mut header = Vec::from(if spec.bom == Some(true) { "\u{feff}" } else { "" });
-        let dialect = Dialect::new(job, key, spec, extension)?;
-        if spec.header != Some(false) && !names.is_empty() {
-            dialect.row(&names.iter().map(|name| Value::Text(name)).collect::<Vec<_>>(), &mut header)?;
-        }
-        Ok(Self { format: Format::Csv(dialect), header, gzip: name.ends_with(".gz") })
+        let format = match (spec.format, extension) {
+            (Some(OutputFormat::Jsonl), _) | (None, "jsonl" | "ndjson") => {
+                Format::Jsonl(Objects::new(job, key, spec, names)?)
+            }
+            (None, "json" | "xlsx" | "xls" | "parquet" | "db" | "sqlite" | "zip") => {
+                let message =
+                    format!("rowpump writes CSV and JSON Lines to a `path`, not .{extension} files");
+                return Err(job
+                    .mistake(&[key, &["path"]].concat(), message)
+                    .remedy("end the name in .csv or .jsonl, or set `format`"));
+            }
+            _ => {
+                let dialect = Dialect::new(job, key, spec, extension)?;
+                if spec.header != Some(false) && !names.is_empty() {
+                    dialect
+                        .row(&names.iter().map(|name| Value::Text(name)).collect::<Vec<_>>(), &mut header)?;
+                }
+                Format::Csv(dialect)
+            }
+        };
+        Ok(Self { format, header, gzip: name.ends_with(".gz") })
     }
 
     /// Appends what comes before the first row.
@@ -49,6 +68,7 @@ impl Encoder {
     pub fn row(&self, row: &[Value], out: &mut Vec<u8>) -> Result<()> {
         match &self.format {
             Format::Csv(dialect) => dialect.row(row, out),
+            Format::Jsonl(objects) => objects.row(row, out),
         }
     }
 

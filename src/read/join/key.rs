@@ -1,0 +1,80 @@
+//! Join keys as bytes that compare as their values do: null first, then numbers, text and blobs, as in SQLite.
+
+use crate::data::{Kinds, Value};
+
+#[repr(u8)]
+enum Class {
+    Null = 1,
+    MinusInfinity,
+    Negative,
+    Zero,
+    Positive,
+    Infinity,
+    Text,
+    Blob,
+    Bool,
+    Moment,
+}
+
+/// Every kind that a value of one of `kinds` can equal.
+pub(super) fn comparable(kinds: Kinds) -> Kinds {
+    let families = [Kinds::NUMBER, Kinds::DATE | Kinds::DATETIME];
+    families.into_iter().filter(|family| family.overlaps(kinds)).fold(kinds.without(Kinds::NULL), Kinds::or)
+}
+
+/// Appends one part of a key. False if it can match nothing.
+pub(super) fn put(value: Value, out: &mut Vec<u8>) -> bool {
+    match value {
+        Value::Int(number) => put_number(itoa::Buffer::new().format(number), out),
+        Value::Decimal(number) => put_number(&number.to_string(), out),
+        Value::Float(f64::INFINITY) => out.push(Class::Infinity as u8),
+        Value::Float(f64::NEG_INFINITY) => out.push(Class::MinusInfinity as u8),
+        // A whole float is exact, to equal the right int; a fraction is its shortest text, as in scripts.
+        Value::Float(number) if number.fract() == 0.0 => put_number(&format!("{number:.0}"), out),
+        Value::Float(number) if !number.is_nan() => put_number(&number.to_string(), out),
+        Value::Text(text) => put_bytes(Class::Text, text.as_bytes(), out),
+        Value::Blob(bytes) => put_bytes(Class::Blob, bytes, out),
+        Value::Bool(flag) => out.extend([Class::Bool as u8, flag.into()]),
+        Value::Date(date) => return put(Value::DateTime(date.into()), out),
+        Value::DateTime(time) => {
+            out.push(Class::Moment as u8);
+            out.extend(time.duration_since(jiff::civil::DateTime::MIN).as_nanos().to_be_bytes());
+        }
+        _ => {
+            out.push(Class::Null as u8);
+            return false;
+        }
+    }
+    true
+}
+
+/// Ends in two zeros, and follows each zero of its own with a one, so that a prefix sorts first.
+fn put_bytes(class: Class, bytes: &[u8], out: &mut Vec<u8>) {
+    out.push(class as u8);
+    for part in bytes.split_inclusive(|&byte| byte == 0) {
+        out.extend_from_slice(part);
+        out.extend(part.ends_with(&[0]).then_some(1));
+    }
+    out.extend([0, 0]);
+}
+
+/// A number written without an exponent becomes its magnitude, then its significant digits.
+fn put_number(text: &str, out: &mut Vec<u8>) {
+    let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    let is_significant = |digit: &u8| matches!(digit, b'1'..=b'9');
+    let Some((first, last)) =
+        unsigned.iter().position(is_significant).zip(unsigned.iter().rposition(is_significant))
+    else {
+        return out.push(Class::Zero as u8);
+    };
+    let point = unsigned.iter().position(|&byte| byte == b'.').unwrap_or(unsigned.len());
+    let negative = unsigned.len() < text.len();
+    out.push(if negative { Class::Negative } else { Class::Positive } as u8);
+    let start = out.len();
+    out.extend(((0x8000 + point - first) as u16).to_be_bytes());
+    out.extend(unsigned[first..=last].iter().filter(|&&byte| byte != b'.'));
+    out.push(0);
+    if negative {
+        out[start..].iter_mut().for_each(|byte| *byte = !*byte);
+    }
+}

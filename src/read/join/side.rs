@@ -1,0 +1,197 @@
+//! One side of a join: its rows as entries, in key order.
+
+use super::key;
+use super::sort::Sorter;
+use crate::data::{Arena, Value};
+use crate::read::batches::{Outbox, Producer};
+use crate::read::chunk::Origin;
+use crate::read::{Chunk, Decoder, Reader, Rows, Source, packed};
+use crate::{Error, ErrorKind, Result};
+
+const CHUNK_BYTES: usize = 128 << 10;
+
+/// A row of one side, as the merge needs it.
+pub(super) struct Entry<'a> {
+    pub status: Status,
+    pub key: &'a [u8],
+    /// The start of a packed record.
+    pub head: &'a [u8],
+    /// The cells that this side gives to a joined row.
+    pub cells: &'a [u8],
+    /// The cells of key columns that the other side gives in its place, where it can.
+    pub shared: &'a [u8],
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Status {
+    Keyed,
+    NullKey,
+    /// Its record or its key is bad. It has an empty key and no cells, and stands anywhere in the order.
+    Broken,
+}
+
+impl<'a> Entry<'a> {
+    #[inline]
+    pub fn new(bytes: &'a [u8]) -> Self {
+        let status = [Status::Keyed, Status::NullKey, Status::Broken][usize::from(bytes[0])];
+        let mut shared = &bytes[1..];
+        let [key, head, cells] = [(); 3].map(|()| packed::take_framed(&mut shared).unwrap_or_default());
+        Self { status, key, head, cells, shared }
+    }
+}
+
+/// What is known of the order in which a side's rows arrive.
+pub(super) enum Arrival {
+    Sorted,
+    Unsorted,
+    /// A second reading of the same rows will show.
+    Untested(Box<Side>),
+}
+
+pub(super) struct Side {
+    reader: Reader,
+    /// Decodes the key columns alone.
+    pub decoder: Decoder,
+    /// Each key column, in the order of `on`, and its place in a decoded row.
+    keys: Vec<(usize, usize)>,
+    /// The columns for `Entry::cells` and for `Entry::shared`.
+    pub given: Vec<usize>,
+    pub shared: Vec<usize>,
+    /// The file that entries need not name.
+    pub usual_file: String,
+}
+
+impl Side {
+    pub fn new(source: Source, keys: &[usize]) -> Result<Self> {
+        let mut used = keys.to_vec();
+        used.sort_unstable();
+        used.dedup();
+        let given = (0..source.columns.len()).collect();
+        let (reader, decoder) = source.start(&used, CHUNK_BYTES)?;
+        let keys =
+            keys.iter().map(|&column| (column, used.partition_point(|&other| other < column))).collect();
+        Ok(Self {
+            reader,
+            decoder: decoder.without_checks(),
+            keys,
+            given,
+            shared: Vec::new(),
+            usual_file: String::new(),
+        })
+    }
+
+    /// Shows `visit` each record with its status and key, until it returns false. Returns whether it got through.
+    fn each(
+        &mut self,
+        mut visit: impl FnMut(&Self, &Rows, usize, Status, &[u8]) -> Result<bool>,
+    ) -> Result<bool> {
+        let (mut chunk, mut arena, mut key) = (Chunk::default(), Arena::new(), Vec::new());
+        while self.reader.read(&mut chunk)? {
+            arena.reset();
+            let rows = self.decoder.decode(&chunk, &arena);
+            for index in 0..rows.len() {
+                key.clear();
+                let status = match rows.get(index) {
+                    Ok(row) => {
+                        let nulls =
+                            self.keys.iter().filter(|&&(_, place)| !key::put(row[place], &mut key)).count();
+                        if nulls == 0 { Status::Keyed } else { Status::NullKey }
+                    }
+                    Err(error) if error.kind() == ErrorKind::Row => Status::Broken,
+                    Err(error) => return Err(error.clone().during(rows.origin(index))),
+                };
+                if !visit(self, &rows, index, status, &key)? {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// Reads on until a key is out of order.
+    fn is_sorted(mut self) -> Result<bool> {
+        let mut order = Order::default();
+        self.each(|_, _, _, status, key| Ok(order.admits(status, key)))
+    }
+
+    /// The entries in key order. Unless they come that way, they are sorted in `memory` bytes.
+    pub fn into_entries(mut self, arrival: Arrival, memory: usize) -> Producer {
+        Producer::new(move |outbox| {
+            let is_sorted = match arrival {
+                Arrival::Sorted => true,
+                Arrival::Unsorted => false,
+                Arrival::Untested(trial) => trial.is_sorted()?,
+            };
+            if is_sorted {
+                return self.stream(outbox);
+            }
+            let mut sorter = Sorter::new(memory);
+            self.each(|side, rows, index, status, key| {
+                sorter.add(|out| side.put_entry(rows, index, status, key, out)).map(|()| true)
+            })?;
+            sorter.finish(outbox)
+        })
+    }
+
+    fn stream(&mut self, outbox: &mut Outbox) -> Result<()> {
+        let mut order = Order::default();
+        self.each(|side, rows, index, status, key| {
+            if !order.admits(status, key) {
+                return Err(Error::failure(format!(
+                    "{}: the source changed while it was being joined",
+                    rows.origin(index)
+                )));
+            }
+            packed::put_framed(&mut outbox.batch, |out| side.put_entry(rows, index, status, key, out));
+            outbox.send_if_full().map(|()| true)
+        })?;
+        Ok(())
+    }
+
+    /// Keys go in typed. Other cells go in as they came, for the pump's threads to type, or to reject.
+    fn put_entry(&self, rows: &Rows, index: usize, status: Status, key: &[u8], out: &mut Vec<u8>) {
+        out.push(status as u8);
+        packed::put_framed(out, |out| out.extend_from_slice(key));
+        let origin = rows.records.origin(index);
+        let origin = Origin { file: if origin.file == self.usual_file { "" } else { origin.file }, ..origin };
+        let mut cells = Vec::with_capacity(self.decoder.fields.len());
+        let is_whole = rows.records.cells(index, &mut cells).is_ok();
+        let typed_keys = match rows.get(index) {
+            Ok(row) => row,
+            Err(error) => {
+                let raw = cells.iter().map(Value::to_string).collect::<Vec<_>>().join(",");
+                let raw = if is_whole { raw.as_bytes() } else { rows.records.raw(index) };
+                return packed::put_framed(out, |out| packed::put_head(origin, Some((error, raw)), out));
+            }
+        };
+        for (cell, field) in cells.iter_mut().zip(&self.decoder.fields) {
+            if matches!(*cell, Value::Text(text) if field.means_null(text)) {
+                *cell = Value::Null;
+            }
+        }
+        self.keys.iter().for_each(|&(column, place)| cells[column] = typed_keys[place]);
+        let put_cells = |columns: &[usize], out: &mut Vec<u8>| {
+            columns.iter().for_each(|&column| packed::put_cell(cells[column], out))
+        };
+        packed::put_framed(out, |out| packed::put_head(origin, None, out));
+        packed::put_framed(out, |out| put_cells(&self.given, out));
+        put_cells(&self.shared, out);
+    }
+}
+
+/// Checks that keys come in order.
+#[derive(Default)]
+struct Order {
+    last: Vec<u8>,
+}
+
+impl Order {
+    fn admits(&mut self, status: Status, key: &[u8]) -> bool {
+        if status == Status::Broken {
+            return true;
+        }
+        let in_order = self.last.as_slice() <= key;
+        key.clone_into(&mut self.last);
+        in_order
+    }
+}

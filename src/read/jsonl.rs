@@ -1,0 +1,149 @@
+//! JSON Lines: an object on each line, whose keys are the columns.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bumpalo::collections::Vec as ArenaVec;
+use foldhash::HashMap;
+use indexmap::IndexMap;
+
+use super::chunk::{self, Chunk, Lines, Origin};
+use super::cut::Cutter;
+use super::files::{Part, Request};
+use super::{names, stream};
+use crate::data::{Arena, Column, Kinds, Value};
+use crate::functions::json;
+use crate::{Error, ErrorKind, Result};
+
+/// The columns are the keys that occur this early in the file.
+const SAMPLE_BYTES: usize = 1 << 20;
+const KINDS: Kinds =
+    Kinds::NULL.or(Kinds::BOOL).or(Kinds::NUMBER).or(Kinds::TEXT).or(Kinds::ARRAY).or(Kinds::MAP);
+
+#[derive(Default)]
+pub(super) struct Layout {
+    /// Each column's key, which may be spelt otherwise than its name.
+    keys: Vec<String>,
+    columns: HashMap<String, usize>,
+    /// Whether the job has chosen the columns, so that other keys are not wanted.
+    is_selection: bool,
+}
+
+pub(super) fn open(mut cutter: Cutter, file: &str, request: &Request) -> Result<Part> {
+    let (start, arena) = (cutter.peek(chunk::Layout::Jsonl(Layout::default()), SAMPLE_BYTES)?, Arena::new());
+    let no_columns = Layout::default();
+    let records = Records::new(&start, &no_columns, &arena);
+    let mut seen: IndexMap<&str, Kinds, foldhash::fast::RandomState> = IndexMap::default();
+    for index in 0..records.len() {
+        for &(key, json) in records.members(index).unwrap_or_default() {
+            let kinds = seen.entry(key).or_insert(Kinds::NULL);
+            *kinds = *kinds | likely_kinds(json);
+        }
+        request.admit_columns(if request.spec.columns.is_some() { 0 } else { seen.len() }, file)?;
+    }
+    if let Some(Err(error)) = (seen.is_empty() && records.len() > 0).then(|| records.members(0)) {
+        let error = error.during(records.origin(0)).into_kind(ErrorKind::Failure);
+        return Err(error.remedy("JSON Lines has one whole object on each line, and no array around them"));
+    }
+    let names = request.expected.as_ref().or(request.spec.columns.as_ref()).cloned().unwrap_or_else(|| {
+        let mut names: Vec<String> = seen.keys().map(|&key| key.into()).collect();
+        names::adopt(&mut names, &request.needed);
+        // An empty file has no keys to show, and any will do.
+        if names.is_empty() {
+            indexmap::IndexSet::<_>::from_iter(request.needed.clone()).into_iter().collect()
+        } else {
+            names
+        }
+    });
+    let key = |name: &String| match seen.contains_key(name.as_str()) {
+        false if let [index] = names::matches(name, seen.keys().copied())[..] => {
+            seen.get_index(index).map(|(key, _)| key.to_string())
+        }
+        _ => None,
+    };
+    let keys: Vec<String> = names
+        .iter()
+        .map(|name| key(name).filter(|key| !names.contains(key)).unwrap_or_else(|| name.clone()))
+        .collect();
+    let likely = |key: &str| seen.get(key).copied().filter(|&kinds| kinds != Kinds::NULL).unwrap_or(KINDS);
+    let columns = names
+        .into_iter()
+        .zip(&keys)
+        .map(|(name, key)| Column { name, kinds: KINDS, likely: likely(key) })
+        .collect();
+    let layout = Layout {
+        columns: keys.iter().cloned().zip(0..).collect(),
+        keys,
+        is_selection: request.spec.columns.is_some(),
+    };
+    cutter.layout = Arc::new(chunk::Layout::Jsonl(layout));
+    let record_bytes = start.bytes.len().checked_div(records.len());
+    Ok(Part { columns, record_bytes, ..Part::of_text(Vec::new(), cutter) })
+}
+
+fn likely_kinds(json: &str) -> Kinds {
+    match json.as_bytes()[0] {
+        b'n' => Kinds::NULL,
+        b't' | b'f' => Kinds::BOOL,
+        b'"' => Kinds::TEXT,
+        b'[' => Kinds::ARRAY,
+        b'{' => Kinds::MAP,
+        _ if json.contains(['.', 'e', 'E']) => Kinds::DECIMAL,
+        _ => Kinds::INT,
+    }
+}
+
+pub(super) struct Records<'a> {
+    chunk: &'a Chunk,
+    layout: &'a Layout,
+    arena: &'a Arena,
+    /// The lines that are not blank.
+    spans: &'a [Range<usize>],
+    lines: Lines<'a>,
+}
+
+impl<'a> Records<'a> {
+    pub fn new(chunk: &'a Chunk, layout: &'a Layout, arena: &'a Arena) -> Self {
+        let mut start = 0;
+        let spans = memchr::memchr2_iter(b'\n', b'\r', &chunk.bytes)
+            .map(|end| std::mem::replace(&mut start, end + 1)..end);
+        let spans = spans.filter(|span| !chunk.bytes[span.clone()].trim_ascii_start().is_empty());
+        let spans = chunk.windowed(ArenaVec::from_iter_in(spans, arena).into_bump_slice());
+        Self { chunk, layout, arena, spans, lines: Lines::new(chunk) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.spans.len()
+    }
+
+    fn members(&self, index: usize) -> Result<&'a [(&'a str, &'a str)]> {
+        json::members(stream::text(self.raw(index))?, self.arena)
+    }
+
+    pub fn cells(&self, index: usize, cells: &mut Vec<Value<'a>>) -> Result<()> {
+        let Layout { keys, columns, is_selection } = self.layout;
+        cells.resize(keys.len(), Value::Null);
+        for (position, &(key, json)) in self.members(index)?.iter().enumerate() {
+            // Most files keep their keys in one order.
+            let in_order = keys.get(position).is_some_and(|expected| expected == key);
+            match if in_order { Some(&position) } else { columns.get(key) } {
+                Some(&column) if cells[column].is_null() => cells[column] = json::parse(json, self.arena)?,
+                Some(_) => return Err(Error::row(format!("the key `{key}` occurs twice"))),
+                None if *is_selection => {}
+                None => {
+                    return Err(Error::row(format!("the key `{key}` is not among those of the first lines"))
+                        .remedy("list the keys that you want in `columns`"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn raw(&self, index: usize) -> &'a [u8] {
+        &self.chunk.bytes[self.spans[index].clone()]
+    }
+
+    pub fn origin(&self, index: usize) -> Origin<'a> {
+        self.lines.origin(self.spans[index].start)
+    }
+}
