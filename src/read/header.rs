@@ -135,6 +135,11 @@ fn numbered(position: usize) -> String {
     format!("column_{}", position + 1)
 }
 
+/// Whether an empty row stands above a line that is not the first.
+fn is_set_apart(lines: &[Line], index: usize) -> bool {
+    lines[index - 1].number + 1 < lines[index].number
+}
+
 /// The commonest number of fields.
 fn usual_width(lines: &[Line]) -> usize {
     let widths = lines.iter().map(|line| line.cells.len());
@@ -153,12 +158,18 @@ fn by_names(lines: &[Line], needed: usize, count_needed: impl Fn(&Line) -> usize
     if count_needed(&lines[likely]) == needed {
         return Some(likely);
     }
-    // Below a line that looks like a header, a needed name is more likely a value.
-    let looks_whole = |line: &Line| line.cells.len() == usual && line.filled() == usual && usual > 2;
-    let last = lines.iter().position(looks_whole).unwrap_or(lines.len());
+    // Below a line that could be the header, one needed name is more likely a value.
+    let whole = lines.iter().position(|line| line.cells.len() == usual && line.filled() == usual);
+    let stands_out = |index: usize| match whole {
+        Some(whole) if index > whole => {
+            let heads_numbers = index == whole + 1 && lines.get(index + 1).is_some_and(Line::has_number);
+            !lines[index].has_number() && (heads_numbers || is_set_apart(lines, index))
+        }
+        _ => true,
+    };
     let merits =
         lines.iter().enumerate().map(|(index, line)| (index, count_needed(line), line.cells.len() == usual));
-    let fit = merits.filter(|&(index, count, _)| count > usize::from(index > last));
+    let fit = merits.filter(|&(index, count, _)| count > usize::from(!stands_out(index)));
     fit.rev().max_by_key(|&(_, count, is_wide)| (count, is_wide)).map(|(index, ..)| index)
 }
 
@@ -171,7 +182,7 @@ fn by_shape(lines: &[Line]) -> usize {
         return 0;
     };
     let (titles, header, rows) = (&lines[..index], &lines[index], &lines[index + 1..]);
-    let set_apart = titles[index - 1].number + 1 < header.number;
+    let set_apart = is_set_apart(lines, index);
     let are_captions =
         titles.iter().all(|title| title.filled() == 1 && !title.is_blank_at(0) || is_comment(title));
     let heads_numbers = rows.first().is_some_and(Line::has_number);

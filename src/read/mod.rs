@@ -17,6 +17,8 @@ mod rows;
 mod sheet;
 mod spool;
 mod stream;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::ops::Range;

@@ -28,7 +28,9 @@ impl Query {
             (Some(table), _) => ("table", table.clone(), format!("SELECT * FROM {}", sqlite::quote(table))),
             (_, Some(query)) => ("query", "query".into(), query.clone()),
             _ => {
-                return Err(job.mistake(key, "a source needs a `path`, or a `table` or `query` of a database"));
+                return Err(
+                    job.mistake(key, "a source needs a `path`, or a `table` or `query` of a database")
+                );
             }
         };
         let key = &[key, &[name]].concat();

@@ -27,6 +27,8 @@ pub(super) struct Field {
     pub point_presumed: bool,
     /// Whether the first rows have been looked at for the spelling.
     is_surveyed: bool,
+    /// Whether those rows have commas in numbers.
+    has_commas: bool,
     pub spelling: Spelling,
     /// The spellings that the data has not ruled out. A value that one reads differently is ambiguous.
     rivals: Vec<Spelling>,
@@ -42,6 +44,7 @@ impl Field {
             likely_text: column.likely.has(Kind::Text),
             point_presumed: true,
             is_surveyed: false,
+            has_commas: false,
             spelling: Spelling::POINT,
             rivals: Vec::new(),
         }
@@ -88,7 +91,7 @@ impl Field {
     pub fn is_plainly_spelt(&self) -> bool {
         match (&self.spelling, self.kind) {
             (Spelling::Mark(mark), Some(Kind::Int | Kind::Float | Kind::Decimal)) => {
-                *mark == DecimalMark::Point && self.point_presumed
+                *mark == DecimalMark::Point && self.point_presumed && !self.has_commas
             }
             (spelling @ Spelling::Day(_), _) => *spelling == Spelling::ISO,
             _ => true,

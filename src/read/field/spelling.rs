@@ -9,12 +9,13 @@ use crate::job::DecimalMark;
 #[derive(Debug, Clone, PartialEq)]
 pub(in crate::read) enum Spelling {
     Mark(DecimalMark),
-    /// An index into `date::DAYS`. A time of day may follow in any usual form.
+    /// A time of day may follow in any usual form.
     Day(Day),
     /// A format that the job states.
     Format(String),
 }
 
+/// An index into `date::DAYS`.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(in crate::read) struct Day(usize);
 

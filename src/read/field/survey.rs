@@ -30,6 +30,7 @@ pub(in crate::read) struct Tally {
     counts: BTreeMap<u32, usize>,
     /// Whether more rows are worth reading while rivals remain.
     in_doubt: bool,
+    has_commas: bool,
 }
 
 impl<'f> Survey<'f> {
@@ -75,7 +76,7 @@ pub(in crate::read) fn settle(fields: &mut [Field], tallies: Vec<Tally>) {
         let field = &mut fields[tally.column];
         field.rivals = tally.standing();
         field.spelling = field.rivals.remove(0);
-        field.is_surveyed = true;
+        (field.is_surveyed, field.has_commas) = (true, tally.has_commas);
     }
     // A file with a decimal comma anywhere may use points for thousands.
     if fields.iter().any(|field| field.spelling == Spelling::COMMA) {
@@ -88,7 +89,14 @@ impl Tally {
         let kind = field.kind?;
         let in_doubt =
             !field.has_types && kind != Kind::Int && !(Kinds::NUMBER.has(kind) && field.point_presumed);
-        Some(Self { column, kind, candidates: Spelling::candidates(kind), counts: BTreeMap::new(), in_doubt })
+        Some(Self {
+            column,
+            kind,
+            candidates: Spelling::candidates(kind),
+            counts: BTreeMap::new(),
+            in_doubt,
+            has_commas: false,
+        })
     }
 
     fn add(&mut self, field: &Field, cell: Value) {
@@ -110,6 +118,7 @@ impl Tally {
         let can_read = |spelling: &Spelling| u32::from(spelling.parse(kind, text).is_some());
         let readers = self.candidates.iter().rev().fold(0, |bits, spelling| bits << 1 | can_read(spelling));
         *self.counts.entry(readers).or_default() += 1;
+        self.has_commas |= text.contains(',');
         self.in_doubt |= !is_number || field.dissenter(self.kind, text, None).is_some();
     }
 

@@ -3,6 +3,8 @@
 mod csv;
 mod jsonl;
 mod output;
+#[cfg(test)]
+mod tests;
 
 use std::io::Write;
 
