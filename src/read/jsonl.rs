@@ -127,7 +127,7 @@ impl<'a> Records<'a> {
             // Most files keep their keys in one order.
             let in_order = keys.get(position).is_some_and(|expected| expected == key);
             match if in_order { Some(&position) } else { columns.get(key) } {
-                Some(&column) if cells[column].is_null() => cells[column] = json::parse(json, self.arena)?,
+                Some(&column) if cells[column].is_null() => cells[column] = json::member(json, self.arena)?,
                 Some(_) => return Err(Error::row(format!("the key `{key}` occurs twice"))),
                 None if *is_selection => {}
                 None => {

@@ -1,9 +1,8 @@
 //! Writes rows as CSV.
 
-use std::io::Write;
-
 use wide::u8x16;
 
+use super::digits;
 use crate::Result;
 use crate::data::Value;
 use crate::job::{Delimiter, DestinationSpec, Job, Key, LineEnd, Quoting};
@@ -62,8 +61,10 @@ impl Dialect {
                         self.put(text.as_bytes(), true, out);
                     }
                 }
-                Value::Int(number) if self.is_plain && (0..100_000_000).contains(&number) => {
-                    self.put_small_int(number as u64, out);
+                Value::Null | Value::Unassigned if self.is_plain => out.push(self.delimiter),
+                Value::Int(number) if self.is_plain => {
+                    digits::put_int(number, out);
+                    out.push(self.delimiter);
                 }
                 _ => self.put_any(value, out)?,
             }
@@ -90,8 +91,12 @@ impl Dialect {
             Value::Array(_) | Value::Map(_) | Value::Row(_) => return Err(value.not_single()),
             _ => {
                 let start = out.len();
-                write!(out, "{value}").expect("a Vec takes any number of bytes");
-                if always || self.needs_quotes(&out[start..]) || out[start..] == *self.null.as_bytes() {
+                digits::put(value, out);
+                // Only a datetime holds signs that can be delimiters.
+                let may_clash = !self.is_plain || matches!(value, Value::DateTime(_));
+                if may_clash
+                    && (always || self.needs_quotes(&out[start..]) || out[start..] == *self.null.as_bytes())
+                {
                     out.insert(start, b'"');
                     out.push(b'"');
                 }
@@ -148,21 +153,6 @@ impl Dialect {
             .or_else(|| ends::<1>(text, room));
         out.truncate(start + text.len() + 1);
         seen.unwrap_or_default()
-    }
-
-    /// Appends up to eight digits, worked out side by side in one word.
-    #[inline]
-    fn put_small_int(&self, number: u64, out: &mut Vec<u8>) {
-        let fours = (number / 10_000) | (number % 10_000) << 32;
-        let hundreds = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
-        let twos = hundreds | (fours - hundreds * 100) << 16;
-        let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
-        let digits = tens | (twos - tens * 10) << 8;
-        let zeros = (digits | 1 << 56).trailing_zeros() as usize / 8;
-        let end = out.len() + 8 - zeros;
-        out.extend_from_slice(&((digits | u64::from_le_bytes([b'0'; 8])) >> (zeros * 8)).to_le_bytes());
-        out.truncate(end);
-        out.push(self.delimiter);
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! Output files and standard output.
 
 mod csv;
+mod digits;
 mod jsonl;
 mod output;
 #[cfg(test)]

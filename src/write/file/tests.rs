@@ -49,6 +49,28 @@ fn rows_are_written_as_the_csv_crate_writes_them() {
 }
 
 #[test]
+fn digits_equal_the_text_of_the_value() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    for _ in 0..20_000 {
+        let decimal =
+            rust_decimal::Decimal::from_i128_with_scale(rng.i128(..) >> rng.u8(33..128), rng.u32(..=28));
+        let day = jiff::civil::date(rng.i16(-500..=9999), rng.i8(1..=12), rng.i8(1..=28));
+        let time = day.at(rng.i8(0..24), rng.i8(0..60), rng.i8(0..60), rng.i32(0..2) * 500);
+        for value in [
+            Value::Decimal(decimal),
+            Value::Decimal(-decimal),
+            Value::Date(day),
+            Value::DateTime(time),
+            Value::Float(rng.f64()),
+        ] {
+            let mut out = Vec::new();
+            super::digits::put(&value, &mut out);
+            assert_eq!(String::from_utf8(out).unwrap(), value.to_string());
+        }
+    }
+}
+
+#[test]
 fn options_shape_the_file() {
     let row = [Value::Text("=1;2"), Value::Int(-1), Value::Null, Value::Text("NA"), Value::Text("-5")];
     let expected = [
