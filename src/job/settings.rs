@@ -66,3 +66,9 @@ impl Default for Limits {
         }
     }
 }
+
+impl Limits {
+    pub(crate) fn lock_wait(&self) -> std::time::Duration {
+        std::time::Duration::try_from_secs_f64(self.lock_wait.clamp(0.0, 1e6)).unwrap_or_default()
+    }
+}

@@ -1,0 +1,97 @@
+//! What a script reads and does, which decides how the pump may run it.
+
+use super::ir::{Access, Expr, Node, Op, Phase, Span};
+use super::ty::{Shape, Ty};
+use super::infer::Types;
+use super::{Inputs, Script};
+use crate::data::Kind;
+use crate::lookup::{Signature, Usage};
+
+/// Each effect is given by the first place that has it.
+#[derive(Debug, Default)]
+pub(crate) struct Effects {
+    /// The row body can reach `emit()`, so only `emit()` writes `dst`.
+    pub emits: Option<Span>,
+    pub changes_state: Option<Span>,
+    /// A lookup changes a database, in any phase.
+    pub writes: Option<Span>,
+    pub numbers_rows: bool,
+    /// `src` is used as a whole.
+    pub reads_every_column: bool,
+    /// Something that only the interpreter runs. A row that reaches it is run there.
+    pub interpreted: Option<Span>,
+    pub lookups: Vec<Usage>,
+    /// Lookups that the row body calls with source columns alone, each with the numbers of their names.
+    pub direct_calls: Vec<(usize, Vec<usize>)>,
+}
+
+pub(super) fn effects(script: &Script, inputs: &Inputs, types: &Types) -> Effects {
+    let unused = |lookup: &Signature| Usage { columns: vec![lookup.columns.len() == 1; lookup.columns.len()], ..Usage::default() };
+    let mut effects = Effects { lookups: inputs.lookups.iter().map(unused).collect(), ..Effects::default() };
+    script.inlined.visit(&[Phase::Row], &mut |expr| effects.note_in_row(expr));
+    script.inlined.visit(&Phase::ALL, &mut |expr| effects.note(expr, inputs, types));
+    for function in &script.inlined.functions {
+        effects.use_columns(&function.body.ty, None);
+    }
+    effects
+}
+
+impl Effects {
+    fn note_in_row(&mut self, expr: &Expr) {
+        let effect = match &expr.node {
+            Node::Op(Op::Emit, _) => &mut self.emits,
+            Node::Op(Op::State(_, Access::Set | Access::Append(_) | Access::Push), _) => &mut self.changes_state,
+            Node::Op(Op::State(_, Access::Call(function, _)), _) if function.name == "remove" => &mut self.changes_state,
+            Node::Method(..) | Node::Closure(..) | Node::Invoke(..) => &mut self.interpreted,
+            Node::Op(Op::Lookup { id, all: false, named: true }, args) => {
+                let names = args.iter().map(|arg| if let Node::Op(Op::Source(name), _) = arg.node { Some(name) } else { None });
+                self.direct_calls.extend(names.collect::<Option<Vec<_>>>().filter(|names| !names.is_empty()).map(|names| (*id, names)));
+                return;
+            }
+            _ => return,
+        };
+        effect.get_or_insert(expr.span);
+    }
+
+    fn note(&mut self, expr: &Expr, inputs: &Inputs, types: &Types) {
+        match expr.op() {
+            Some(Op::RowNumber) => self.numbers_rows = true,
+            Some(Op::SourceRow) => self.reads_every_column = true,
+            Some(Op::Lookup { id, all, .. }) => {
+                self.lookups[*id].called = true;
+                self.lookups[*id].all_rows |= all;
+                self.writes = self.writes.or(inputs.lookups[*id].writes.then_some(expr.span));
+            }
+            _ => {}
+        }
+        match &expr.node {
+            Node::Op(Op::Is(Kind::Null), _) => {}
+            Node::Op(Op::Function(function), args) if matches!(function.name, "==" | "!=") && args.iter().any(|arg| arg.ty.kinds.single() == Some(Kind::Null)) => {}
+            Node::Op(Op::Function(function), args) if function.name == "[]" && args[1].constant().is_some() => self.use_columns(&args[0].ty, Some((&args[1], inputs))),
+            Node::Op(..) | Node::Call(..) | Node::Invoke(..) | Node::Closure(..) => self.use_operands(expr),
+            Node::Mutate(var, ..) | Node::Method(var, ..) => {
+                self.use_columns(&types.variables[var.0], None);
+                self.use_operands(expr);
+            }
+            _ => {}
+        }
+    }
+
+    fn use_operands(&mut self, expr: &Expr) {
+        expr.children().into_iter().for_each(|operand| self.use_columns(&operand.ty, None));
+    }
+
+    /// Notes that the script reads one field of the rows that `value` can be, or else all of them.
+    fn use_columns(&mut self, value: &Ty, field: Option<(&Expr, &Inputs)>) {
+        for shape in &value.shapes {
+            match (shape, field) {
+                (Shape::Lookup(id), Some((key, inputs))) => match inputs.field(*id, key) {
+                    Some(position) => self.lookups[*id].columns[position] = true,
+                    None => self.lookups[*id].columns.fill(true),
+                },
+                (Shape::Lookup(id) | Shape::LookupAll(id), _) => self.lookups[*id].columns.fill(true),
+                _ => {}
+            }
+        }
+    }
+}

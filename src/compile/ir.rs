@@ -1,0 +1,315 @@
+//! The typed IR: control flow as a tree, with every other action an `Op` that `runtime` defines.
+
+use super::Ty;
+use crate::data::{Kind, Kinds, Owned};
+use crate::functions::{self, Builtin};
+
+/// A position in one of the script's files. Spans order as the text does.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Span {
+    pub file: usize,
+    pub line: usize,
+    pub column: usize,
+}
+
+/// A variable. Each `let`, parameter and temporary has its own number.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Var(pub usize);
+
+impl Var {
+    /// Rhai's `this`, where only the interpreter knows what it stands for.
+    pub const THIS: Var = Var(0);
+}
+
+/// Names a loop or the body of a function, for `Leave` and `Continue`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Label(pub usize);
+
+#[derive(Debug, Clone)]
+pub(crate) struct Expr {
+    pub node: Node,
+    pub span: Span,
+    /// Filled in by `infer`, in the inlined form only.
+    pub ty: Ty,
+}
+
+/// Operands are evaluated from left to right. Conditions are always bools: lowering checks them.
+#[derive(Debug, Clone)]
+pub(crate) enum Node {
+    Const(Owned),
+    Var(Var),
+    Let(Var, Box<Expr>),
+    Set(Var, Box<Expr>),
+    Op(Op, Vec<Expr>),
+    /// An op whose first operand is a variable, which it may change. It is read after the others.
+    Mutate(Var, Op, Vec<Expr>),
+    /// Has the value of its last expression, or null.
+    Block(Vec<Expr>),
+    /// Conditions with their branches, then the branch for when none holds.
+    If(Vec<(Expr, Expr)>, Box<Expr>),
+    And(Vec<Expr>),
+    Or(Vec<Expr>),
+    Coalesce(Vec<Expr>),
+    /// The body of a function, which `return` leaves.
+    Scope(Label, Box<Expr>),
+    Loop(Label, Box<Expr>),
+    /// A loop over an array or the characters of a text.
+    For { label: Label, item: Var, items: Box<Expr>, body: Box<Expr> },
+    Leave(Label, Box<Expr>),
+    Continue(Label),
+    /// The handler starts with `Op::Caught`.
+    Try { body: Box<Expr>, handler: Box<Expr> },
+    /// A call of `Code::functions[_]`.
+    Call(usize, Vec<Expr>),
+    /// The same with `this` bound to a variable. Only the interpreter runs this and the next two.
+    Method(Var, usize, Vec<Expr>),
+    Closure(Vec<Var>, Box<Expr>),
+    /// `call` or `curry` on a function value.
+    Invoke(&'static str, Vec<Expr>),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Op {
+    /// A built-in function or operator.
+    Function(Function),
+    /// `+=`.
+    Append(Function),
+    /// `container[key] = value`.
+    Store(Function),
+    Push,
+    /// `value[start..end]`.
+    Slice { inclusive: bool },
+    Interpolate,
+    Array,
+    Map(Vec<String>),
+    Is(Kind),
+    /// Passes on a value of these kinds and refuses any other, saying what it was wanted for.
+    Expect(Kinds, &'static str),
+    /// Marks the unused result of a method that changes its text in stock Rhai and returns it here.
+    Discard(&'static str),
+
+    /// A source column, by its position in `Symbols::source_names`.
+    Source(usize),
+    SourceRow,
+    RowNumber,
+    FileName,
+    /// A column of `dst`, by its position in `Symbols::output_names`.
+    Dst(usize),
+    DstRow,
+    SetDst(usize),
+    /// `dst[name] = value`, with a name that is computed.
+    SetDstAt,
+    SetDstRow,
+    /// A `[state]` value by position. The operands are a path of keys into it, then those of the access.
+    State(usize, Access),
+    /// `named` is false if the script computes the lookup's name.
+    Lookup { id: usize, all: bool, named: bool },
+    Emit,
+    /// Writes to an output by its position in `Job::destinations`.
+    EmitTo(usize),
+    Print,
+
+    Skip,
+    Reject,
+    Throw,
+    Stop,
+    Abort,
+    /// Takes the pending error as a value, or passes it on if `try` may not catch it.
+    Caught,
+    /// Counts one loop pass or call against the row's limit.
+    Step,
+    /// Gives the row to the interpreter.
+    Interpret,
+}
+
+/// What is done with a part of the state, in place so that a large map is not copied for every row.
+#[derive(Debug, Clone)]
+pub(crate) enum Access {
+    Get,
+    Set,
+    Append(Function),
+    Push,
+    /// `contains`, `get`, `len`, `is_empty` or `remove`, with this many arguments after the receiver.
+    Call(Function, usize),
+}
+
+/// A function name with one number of arguments.
+#[derive(Clone)]
+pub(crate) struct Function {
+    pub name: &'static str,
+    pub overloads: Vec<&'static Builtin>,
+    /// The kinds of first argument for which Rhai's own function of this name is called.
+    pub stock: Kinds,
+}
+
+impl Function {
+    /// A function of the table alone.
+    pub fn builtin(name: &'static str, arity: usize) -> Self {
+        Self { name, overloads: functions::overloads(name, arity), stock: Kinds::NONE }
+    }
+
+    /// What `value.name` calls, on a value that has no fields.
+    pub fn property(name: &str) -> Self {
+        Self { name: "[]", overloads: functions::overloads(name, 1), stock: Kinds::NONE }
+    }
+}
+
+impl std::fmt::Debug for Function {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+/// When a piece of the script runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Start,
+    Row,
+    Finish,
+}
+
+/// A whole script in one form.
+#[derive(Debug)]
+pub(crate) struct Code {
+    /// The row body, and `start` and `finish` if the script has them.
+    pub phases: Vec<(Phase, Expr)>,
+    pub functions: Vec<Definition>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Definition {
+    pub params: Vec<Var>,
+    pub body: Expr,
+}
+
+impl Code {
+    pub fn phase(&self, phase: Phase) -> Option<&Expr> {
+        self.phases.iter().find_map(|(when, body)| (*when == phase).then_some(body))
+    }
+
+    /// Visits every expression that one of the `phases` can reach, parents first.
+    pub fn visit<'c>(&'c self, phases: &[Phase], visitor: &mut impl FnMut(&'c Expr)) {
+        let mut pending: Vec<&Expr> = phases.iter().filter_map(|phase| self.phase(*phase)).collect();
+        let mut seen = vec![false; self.functions.len()];
+        while let Some(body) = pending.pop() {
+            body.visit(&mut |expr| {
+                if let Node::Call(id, _) | Node::Method(_, id, _) = expr.node
+                    && !std::mem::replace(&mut seen[id], true)
+                {
+                    pending.push(&self.functions[id].body);
+                }
+                visitor(expr);
+            });
+        }
+    }
+}
+
+impl Phase {
+    pub const ALL: [Phase; 3] = [Phase::Start, Phase::Row, Phase::Finish];
+}
+
+impl Expr {
+    pub fn children(&self) -> Vec<&Expr> {
+        match &self.node {
+            Node::Const(_) | Node::Var(_) | Node::Continue(_) => vec![],
+            Node::Let(_, only) | Node::Set(_, only) | Node::Scope(_, only) | Node::Loop(_, only) | Node::Leave(_, only) | Node::Closure(_, only) => vec![only],
+            Node::Op(_, all) | Node::Mutate(_, _, all) | Node::Block(all) | Node::And(all) | Node::Or(all) | Node::Coalesce(all) | Node::Call(_, all) | Node::Method(_, _, all) | Node::Invoke(_, all) => all.iter().collect(),
+            Node::If(arms, otherwise) => arms.iter().flat_map(|(test, then)| [test, then]).chain([&**otherwise]).collect(),
+            Node::For { items: first, body: second, .. } | Node::Try { body: first, handler: second } => vec![first, second],
+        }
+    }
+
+    pub fn visit<'e>(&'e self, visitor: &mut impl FnMut(&'e Expr)) {
+        visitor(self);
+        self.children().into_iter().for_each(|child| child.visit(visitor));
+    }
+
+    pub fn op(&self) -> Option<&Op> {
+        match &self.node {
+            Node::Op(op, _) | Node::Mutate(_, op, _) => Some(op),
+            _ => None,
+        }
+    }
+
+    /// Whether it can be evaluated early, late or twice with no effect and no error.
+    pub fn is_trivial(&self) -> bool {
+        matches!(self.node, Node::Const(_) | Node::Var(_) | Node::Closure(..) | Node::Op(Op::Source(_), _))
+    }
+
+    /// The value of a literal, arrays and maps of literals included.
+    pub fn constant(&self) -> Option<Owned> {
+        match &self.node {
+            Node::Const(value) => Some(value.clone()),
+            Node::Op(Op::Array, items) => items.iter().map(Expr::constant).collect::<Option<_>>().map(Owned::Array),
+            Node::Op(Op::Map(keys), values) => {
+                keys.iter().zip(values).map(|(key, value)| Some((key.clone(), value.constant()?))).collect::<Option<_>>().map(Owned::Map)
+            }
+            _ => None,
+        }
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        match &self.node {
+            Node::Const(Owned::Text(text)) => Some(text),
+            _ => None,
+        }
+    }
+}
+
+/// Builders, so that lowering reads like the code that it makes.
+impl Span {
+    pub fn expr(self, node: Node) -> Expr {
+        Expr { node, span: self, ty: Ty::default() }
+    }
+
+    pub fn constant(self, value: Owned) -> Expr {
+        self.expr(Node::Const(value))
+    }
+
+    pub fn null(self) -> Expr {
+        self.constant(Owned::Null)
+    }
+
+    pub fn int(self, number: i64) -> Expr {
+        self.constant(Owned::Int(number))
+    }
+
+    pub fn var(self, var: Var) -> Expr {
+        self.expr(Node::Var(var))
+    }
+
+    pub fn define(self, var: Var, value: Expr) -> Expr {
+        self.expr(Node::Let(var, value.into()))
+    }
+
+    pub fn set(self, var: Var, value: Expr) -> Expr {
+        self.expr(Node::Set(var, value.into()))
+    }
+
+    pub fn op(self, op: Op, args: impl Into<Vec<Expr>>) -> Expr {
+        self.expr(Node::Op(op, args.into()))
+    }
+
+    pub fn call(self, name: &'static str, args: impl Into<Vec<Expr>>) -> Expr {
+        let args = args.into();
+        self.op(Op::Function(Function::builtin(name, args.len())), args)
+    }
+
+    pub fn branch(self, test: Expr, then: Expr, otherwise: Expr) -> Expr {
+        self.expr(Node::If(vec![(test, then)], otherwise.into()))
+    }
+
+    pub fn leave(self, label: Label, value: Expr) -> Expr {
+        self.expr(Node::Leave(label, value.into()))
+    }
+
+    /// `last`, after the statements of `prelude`.
+    pub fn after(self, prelude: impl Into<Vec<Expr>>, last: Expr) -> Expr {
+        let mut statements = prelude.into();
+        if statements.is_empty() {
+            return last;
+        }
+        statements.push(last);
+        self.expr(Node::Block(statements))
+    }
+}

@@ -1,0 +1,99 @@
+//! What is known of a value before the run.
+
+use super::ir::Function;
+use crate::data::{Column, Kind, Kinds};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Ty {
+    /// Every kind that the value can have. None, if the expression never yields a value.
+    pub kinds: Kinds,
+    /// The kinds that it has if every SQLite value has its declared type.
+    pub likely: Kinds,
+    /// Where its fields come from, if it can be a row, a map or an array.
+    pub shapes: Vec<Shape>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Shape {
+    Source,
+    Destination,
+    /// A row of this lookup.
+    Lookup(usize),
+    /// The array that `lookup_all` gives for this lookup.
+    LookupAll(usize),
+    /// A map that the script gave this key, with the likely kinds of its value.
+    Key(String, Kinds),
+    Unknown,
+}
+
+impl Ty {
+    pub fn of(kinds: Kinds) -> Self {
+        Self::new(kinds, kinds)
+    }
+
+    pub fn new(kinds: Kinds, likely: Kinds) -> Self {
+        Self { kinds, likely, shapes: Vec::from_iter(kinds.overlaps(Kinds::CONTAINER).then_some(Shape::Unknown)) }
+    }
+
+    pub fn shaped(kinds: Kinds, shapes: impl IntoIterator<Item = Shape>) -> Self {
+        Self { kinds, likely: kinds, shapes: shapes.into_iter().collect() }
+    }
+
+    pub fn column(column: &Column) -> Self {
+        Self::new(column.kinds, column.likely)
+    }
+
+    /// Widens this type to cover `other`. True if that changed it.
+    pub fn join(&mut self, other: &Ty) -> bool {
+        let before = (self.kinds, self.likely, self.shapes.len());
+        self.kinds = self.kinds | other.kinds;
+        self.likely = self.likely | other.likely;
+        for shape in &other.shapes {
+            if !self.shapes.contains(shape) {
+                self.shapes.push(shape.clone());
+            }
+        }
+        before != (self.kinds, self.likely, self.shapes.len())
+    }
+
+    pub fn or(mut self, other: &Ty) -> Ty {
+        self.join(other);
+        self
+    }
+
+    pub fn only(&self, kinds: Kinds) -> Ty {
+        let shapes = if kinds.overlaps(Kinds::CONTAINER) { self.shapes.clone() } else { Vec::new() };
+        Ty { kinds: self.kinds & kinds, likely: self.likely & kinds, shapes }
+    }
+
+    pub fn not_null(&self) -> Ty {
+        self.only(Kinds::ANY.without(Kinds::NULL))
+    }
+}
+
+impl Function {
+    pub fn result(&self, args: &[&Ty]) -> Ty {
+        let returns = |kinds: fn(&Ty) -> Kinds| self.returns(&args.iter().map(|arg| kinds(arg)).collect::<Vec<_>>());
+        Ty::new(returns(|arg| arg.kinds), returns(|arg| arg.likely))
+    }
+
+    /// What a call can return. None, if it takes no arguments of these kinds.
+    pub fn returns(&self, args: &[Kinds]) -> Kinds {
+        if args.first().is_some_and(|first| first.overlaps(self.stock)) {
+            return Kinds::ANY;
+        }
+        self.returns_of(&(0..self.overloads.len()).collect::<Vec<_>>(), args, 0)
+    }
+
+    /// An earlier overload hides a later one, so each kind of each argument is followed by itself.
+    fn returns_of(&self, candidates: &[usize], args: &[Kinds], position: usize) -> Kinds {
+        let Some(kinds) = args.get(position) else {
+            return candidates.first().map_or(Kinds::NONE, |first| self.overloads[*first].returns);
+        };
+        let admitting = |kind: Kind| candidates.iter().copied().filter(|index| self.overloads[*index].params[position].1.has(kind)).collect();
+        let mut groups: Vec<Vec<usize>> = kinds.iter().map(admitting).collect();
+        groups.sort();
+        groups.dedup();
+        groups.iter().fold(Kinds::NONE, |all, group| all | self.returns_of(group, args, position + 1))
+    }
+}

@@ -1,0 +1,172 @@
+//! The Rust functions that generated code calls, and the frame that it shares with them.
+
+use std::alloc::Layout;
+use std::{ptr, slice};
+
+use crate::Result;
+use crate::compile::ir::{Function, Op, Span};
+use crate::data::{Kind, Value};
+use crate::runtime::{Exit, Host, call};
+use crate::script::stock;
+
+/// Compiled code frees nothing until its row ends. A row that needs more than this is interpreted.
+const MAX_ROW_MEMORY: usize = 256 << 20;
+
+/// Deeper calls are left to the interpreter, whose limit is the one that counts.
+pub(super) const MAX_DEPTH: i64 = 200;
+
+#[repr(C)]
+pub(super) struct Frame<'a> {
+    pub host: *mut Host<'a>,
+    pub source: *const Value<'a>,
+    pub depth: i64,
+    /// The texts and arrays that grew last, the latest first.
+    pub tails: [Tail; 4],
+}
+
+/// Spare room after a text or array. A value that ends at `end` can grow in place: no other value
+/// reaches past that point, so none sees the change.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Tail {
+    pub end: *mut u8,
+    pub limit: *mut u8,
+}
+
+/// One use of an op in the script.
+pub(super) struct Site<'p> {
+    pub op: &'p Op,
+    pub span: Span,
+    pub operands: usize,
+    /// For a function, just the overloads that the operands' types leave.
+    pub narrowed: Option<Function>,
+}
+
+/// Takes `site.operands` values from `values`, and leaves the result after them. False means unwind.
+pub(super) type Helper = for<'a> unsafe extern "C" fn(frame: &mut Frame<'a>, site: &Site, values: *mut Value<'a>) -> bool;
+
+impl<'a> Frame<'a> {
+    #[inline]
+    pub fn new(host: &mut Host<'a>, source: &'a [Value<'a>]) -> Self {
+        Self { host, source: source.as_ptr(), depth: 0, tails: [Tail { end: ptr::null_mut(), limit: ptr::null_mut() }; 4] }
+    }
+
+    /// `old` followed by `added`, in amortised constant time for each item.
+    fn grow<T: Copy>(&mut self, host: &Host<'a>, old: &'a [T], added: &[T]) -> &'a [T] {
+        let (old_end, needed) = (old.as_ptr_range().end.cast::<u8>(), size_of_val(added));
+        let has_room = |tail: &Tail| !old.is_empty() && ptr::eq(tail.end, old_end) && tail.limit.addr() - tail.end.addr() >= needed;
+        let found = self.tails.iter().position(has_room);
+        self.tails[..=found.unwrap_or(self.tails.len() - 1)].rotate_right(1);
+        let tail = &mut self.tails[0];
+        // SAFETY: a tail lies within one allocation of the row's arena, which lasts for `'a`, and
+        // `old` is the stretch of that allocation just before `end`. There is room for `added`.
+        unsafe {
+            if found.is_none() {
+                // Generated code fills a text's room unasked, so that room ends at the limit for texts.
+                let length = old.len() + added.len();
+                let size = (2 * length).max(32 / size_of::<T>()).min(host.context.limits.text_size.0 as usize).max(length) * size_of::<T>();
+                let start = host.context.arena.alloc_layout(Layout::from_size_align_unchecked(size, align_of::<T>())).as_ptr();
+                start.cast::<T>().copy_from_nonoverlapping(old.as_ptr(), old.len());
+                *tail = Tail { end: start.add(size_of_val(old)), limit: start.add(size) };
+            }
+            tail.end.cast::<T>().copy_from_nonoverlapping(added.as_ptr(), added.len());
+            tail.end = tail.end.add(needed);
+            slice::from_raw_parts(tail.end.cast::<T>().sub(old.len() + added.len()), old.len() + added.len())
+        }
+    }
+}
+
+/// The common part of every helper.
+///
+/// # Safety
+/// `frame.host` is live, and `values` holds `site.operands` values with room for one more.
+#[inline(always)]
+unsafe fn help<'a>(
+    frame: &mut Frame<'a>,
+    site: &Site,
+    values: *mut Value<'a>,
+    work: impl FnOnce(&mut Frame<'a>, &mut Host<'a>, &mut [Value<'a>]) -> Result<Value<'a>, Exit<'a>>,
+) -> bool {
+    // SAFETY: as the caller promises.
+    let (host, args) = unsafe { (&mut *frame.host, slice::from_raw_parts_mut(values, site.operands)) };
+    let exit = match work(frame, host, args) {
+        Ok(_) if host.context.arena.allocated_bytes() > MAX_ROW_MEMORY => Exit::Interpret(site.span),
+        Ok(result) => {
+            // SAFETY: as the caller promises.
+            unsafe { values.add(site.operands).write(result) };
+            return true;
+        }
+        Err(exit) => exit,
+    };
+    host.unwind(exit, site.span);
+    false
+}
+
+/// Defines a `Helper`. Generated code calls it with the frame and the stack slot that `help` asks for.
+macro_rules! helper {
+    ($(#[$doc:meta])* $name:ident, |$frame:pat_param, $host:ident, $site:ident, $args:ident| $work:expr) => {
+        $(#[$doc])*
+        pub(super) unsafe extern "C" fn $name<'a>(frame: &mut Frame<'a>, $site: &Site, values: *mut Value<'a>) -> bool {
+            let work = |$frame: &mut Frame<'a>, $host: &mut Host<'a>, $args: &mut [Value<'a>]| $work;
+            // SAFETY: see above.
+            unsafe { help(frame, $site, values, work) }
+        }
+    };
+}
+
+helper!(
+    /// Any op.
+    apply,
+    |_, host, site, args| host.try_apply(site.op, site.span, args)
+);
+
+helper!(function, |_, host, site, args| match &site.narrowed {
+    Some(function) if args.first().is_some_and(|first| function.stock.has(first.kind())) => {
+        Ok(stock::call(function.name, args, host.context, &host.program.row_names)?)
+    }
+    Some(function) => Ok(call(function, args, host.context)?),
+    None => host.try_apply(site.op, site.span, args),
+});
+
+helper!(lookup, |_, host, site, args| match *site.op {
+    Op::Lookup { id, all: false, named: true } => host.lookup(id, false, args),
+    _ => host.try_apply(site.op, site.span, args),
+});
+
+helper!(
+    /// `+=` and `push`.
+    append,
+    |frame, host, site, args| {
+        let mut letter = [0; 4];
+        let added = match args[1] {
+            Value::Char(added) => Value::Text(added.encode_utf8(&mut letter)),
+            other => other,
+        };
+        args[0] = match (site.op, args[0], added) {
+            (Op::Append(_), Value::Text(text), Value::Text(added)) => {
+                host.context.admit_text(text.len() + added.len())?;
+                // SAFETY: one UTF-8 text after another is UTF-8.
+                Value::Text(unsafe { std::str::from_utf8_unchecked(frame.grow(host, text.as_bytes(), added.as_bytes())) })
+            }
+            (op, Value::Array(items), _) if matches!(op, Op::Push) || args[1].kind() != Kind::Array => {
+                host.context.admit_items(items.len(), &args[1..])?;
+                Value::Array(frame.grow(host, items, &args[1..]))
+            }
+            _ => return host.try_apply(site.op, site.span, args),
+        };
+        Ok(Value::Null)
+    }
+);
+
+/// Whether the two runs of `length` bytes are equal.
+pub(super) unsafe extern "C" fn same_bytes(a: *const u8, b: *const u8, length: usize) -> bool {
+    // SAFETY: generated code passes two texts of this length.
+    unsafe { slice::from_raw_parts(a, length) == slice::from_raw_parts(b, length) }
+}
+
+/// Writes the character that starts at `start`, and then its length in bytes.
+pub(super) unsafe extern "C" fn decode_char(start: *const u8, remaining: usize, out: &mut [u64; 2]) -> bool {
+    // SAFETY: generated code passes the rest of a text, from a character's first byte.
+    let rest = unsafe { std::str::from_utf8_unchecked(slice::from_raw_parts(start, remaining)) };
+    rest.chars().next().map(|letter| *out = [letter.into(), letter.len_utf8() as u64]).is_some()
+}

@@ -1,0 +1,191 @@
+//! Builds one function: its entry and exit, its blocks, and its calls into Rust.
+
+use std::collections::HashMap;
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::types::I64;
+use cranelift_codegen::ir::{self, Block, InstBuilder, SigRef, StackSlot, StackSlotData, StackSlotKind, types};
+use cranelift_frontend::FunctionBuilder;
+use cranelift_jit::JITModule;
+use cranelift_module::{FuncId, Module};
+
+use super::calls::{self, Frame, Helper, Site};
+use super::words::{Slot, VALUE_SIZE, Words};
+use super::{Data, signature};
+use crate::compile::Program;
+use crate::compile::ir::{Expr, Function, Label, Op, Phase, Span, Var};
+use crate::data::Kinds;
+
+pub(super) struct Emitter<'e, 'p> {
+    pub builder: FunctionBuilder<'e>,
+    pub program: &'p Program,
+    pub module: &'e mut JITModule,
+    pub functions: &'e [FuncId],
+    pub data: &'e mut Data<'p>,
+    /// `None` in a function that any phase may call.
+    pub phase: Option<Phase>,
+    pub frame: ir::Value,
+    pub host: ir::Value,
+    /// Where an op that fails goes: the nearest `catch`, or out of the function.
+    pub handler: Block,
+    pub targets: HashMap<Label, Target>,
+    variables: HashMap<Var, Slot>,
+    /// The operands and the result of a call. One call ends before the next is set up.
+    scratch: StackSlot,
+    three_words: SigRef,
+}
+
+/// Where paths meet again, with the value that they bring.
+#[derive(Clone, Copy)]
+pub(super) struct Join {
+    block: Block,
+    slot: Slot,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Target {
+    pub end: Join,
+    pub next_pass: Block,
+}
+
+impl<'e, 'p> Emitter<'e, 'p> {
+    pub fn new(mut builder: FunctionBuilder<'e>, program: &'p Program, module: &'e mut JITModule, functions: &'e [FuncId], data: &'e mut Data<'p>, phase: Option<Phase>) -> Self {
+        let entry = builder.create_block();
+        builder.append_block_params_for_function_params(entry);
+        builder.switch_to_block(entry);
+        let frame = builder.block_params(entry)[0];
+        let host = builder.ins().load(I64, ir::MemFlagsData::trusted(), frame, offset_of!(Frame, host) as i32);
+        let scratch = builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, VALUE_SIZE as u32, 3));
+        let three_words = builder.import_signature(signature(module, 3));
+        let handler = builder.create_block();
+        Self { builder, program, module, functions, data, phase, frame, host, handler, targets: HashMap::new(), variables: HashMap::new(), scratch, three_words }
+    }
+
+    pub fn function(mut self, params: &[Var], body: &'p Expr) {
+        let values = self.builder.block_params(self.builder.current_block().expect("the entry block is open"))[1];
+        for (position, param) in params.iter().enumerate() {
+            let value = self.load(values, position, Kinds::ANY);
+            self.assign(*param, value);
+        }
+        let result = self.expr(body);
+        self.store(result, values, 0);
+        self.exit(true);
+        self.builder.set_cold_block(self.handler);
+        self.builder.switch_to_block(self.handler);
+        self.exit(false);
+        self.builder.seal_all_blocks();
+        self.builder.finalize(self.module.target_config());
+    }
+
+    fn exit(&mut self, finished: bool) {
+        let finished = self.builder.ins().iconst(types::I8, i64::from(finished));
+        self.builder.ins().return_(&[finished]);
+    }
+
+    fn variable(&mut self, var: Var) -> Slot {
+        if !self.variables.contains_key(&var) {
+            let slot = self.slot(self.program.types.variables[var.0].kinds);
+            self.variables.insert(var, slot);
+        }
+        self.variables[&var]
+    }
+
+    pub fn read(&mut self, var: Var) -> Words {
+        let slot = self.variable(var);
+        self.get(slot)
+    }
+
+    pub fn assign(&mut self, var: Var, value: Words) {
+        let slot = self.variable(var);
+        self.put(slot, value);
+    }
+
+    pub fn cold_block(&mut self) -> Block {
+        let block = self.builder.create_block();
+        self.builder.set_cold_block(block);
+        block
+    }
+
+    /// Goes on if `condition` holds, and to `otherwise` if not.
+    pub fn unless(&mut self, condition: ir::Value, otherwise: Block) {
+        let next = self.builder.create_block();
+        self.builder.ins().brif(condition, next, &[], otherwise, &[]);
+        self.builder.seal_block(next);
+        self.builder.switch_to_block(next);
+    }
+
+    /// Ends the current block. What is emitted next, until a switch, is never reached.
+    pub fn jump(&mut self, target: Block) {
+        self.builder.ins().jump(target, &[]);
+        let unreachable = self.builder.create_block();
+        self.builder.seal_block(unreachable);
+        self.builder.switch_to_block(unreachable);
+    }
+
+    /// Leaves an unreachable block for `block`.
+    pub fn resume_at(&mut self, block: Block) {
+        self.builder.ins().trap(ir::TrapCode::unwrap_user(1));
+        self.builder.switch_to_block(block);
+    }
+
+    pub fn join(&mut self, kinds: Kinds) -> Join {
+        Join { block: self.builder.create_block(), slot: self.slot(kinds) }
+    }
+
+    pub fn arrive(&mut self, join: Join, value: Words) {
+        self.put(join.slot, value);
+        self.jump(join.block);
+    }
+
+    /// Goes on from where the paths meet, once all have arrived.
+    pub fn meet(&mut self, join: Join) -> Words {
+        self.resume_at(join.block);
+        self.get(join.slot)
+    }
+
+    /// Puts `args` on the stack, with room for a result after them.
+    pub fn spill(&mut self, args: &[Words]) -> ir::Value {
+        let size = &mut self.builder.func.sized_stack_slots[self.scratch].size;
+        *size = (*size).max(((args.len() + 1) * VALUE_SIZE) as u32);
+        let values = self.builder.ins().stack_addr(I64, self.scratch, 0);
+        for (position, arg) in args.iter().enumerate() {
+            self.store(*arg, values, position);
+        }
+        values
+    }
+
+    /// Calls a Rust function of three words that returns a bool.
+    pub fn call_rust(&mut self, function: *const (), args: [ir::Value; 3]) -> ir::Value {
+        let function = self.address(function);
+        let call = self.builder.ins().call_indirect(self.three_words, function, &args);
+        self.builder.inst_results(call)[0]
+    }
+
+    /// Has the runtime apply `op`. Gives the stack address of the operands, which the result follows.
+    pub fn call_runtime(&mut self, op: &'p Op, span: Span, args: &[Words]) -> ir::Value {
+        let (helper, narrowed): (Helper, _) = match op {
+            Op::Function(function) => (calls::function, Some(narrowed(function, args))),
+            Op::Lookup { .. } => (calls::lookup, None),
+            Op::Append(_) | Op::Push => (calls::append, None),
+            _ => (calls::apply, None),
+        };
+        self.data.sites.push(Box::new(Site { op, span, operands: args.len(), narrowed }));
+        let site = self.address::<Site>(&*self.data.sites[self.data.sites.len() - 1]);
+        let values = self.spill(args);
+        let finished = self.call_rust(helper as *const (), [self.frame, site, values]);
+        self.unless(finished, self.handler);
+        values
+    }
+
+    /// Gives the row to the interpreter.
+    pub fn give_up(&mut self, span: Span) -> Words {
+        self.call_runtime(&Op::Interpret, span, &[]);
+        self.null()
+    }
+}
+
+fn narrowed(function: &Function, args: &[Words]) -> Function {
+    let mut narrowed = function.clone();
+    narrowed.overloads.retain(|builtin| builtin.params.iter().zip(args).all(|((_, kinds), arg)| kinds.overlaps(arg.kinds)));
+    narrowed
+}

@@ -1,0 +1,120 @@
+//! The IR as machine code, through Cranelift. All of rowpump's `unsafe` is in this module.
+//!
+//! A value is three words, laid out as `Value` is. The common ops on the expected kinds are
+//! inline; every other case calls `runtime`, which defines the answer and words the errors.
+#![allow(unsafe_code)]
+
+mod calls;
+mod emitter;
+mod flow;
+mod inline;
+mod words;
+
+use cranelift_codegen::ir::{AbiParam, Signature, types};
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use cranelift_jit::{JITBuilder, JITModule};
+use cranelift_module::{FuncId, Module, default_libcall_names};
+
+use self::calls::{Frame, Site};
+use self::emitter::Emitter;
+use crate::compile::Program;
+use crate::compile::ir::Phase;
+use crate::data::{Arena, Owned, Value};
+use crate::runtime::Host;
+
+/// Every generated function: it takes its arguments from `values`, and leaves its result there.
+/// It returns false while the script unwinds.
+type Entry = unsafe extern "C" fn(frame: *mut Frame, values: *mut Value) -> bool;
+
+/// A compiled script.
+pub(crate) struct Native<'p> {
+    entries: Vec<(Phase, Entry)>,
+    module: Option<JITModule>,
+    /// What the code points to.
+    _data: Data<'p>,
+}
+
+#[derive(Default)]
+struct Data<'p> {
+    #[expect(clippy::vec_box, reason = "the code holds their addresses")]
+    sites: Vec<Box<Site<'p>>>,
+    #[expect(clippy::vec_box, reason = "the code holds their addresses")]
+    constants: Vec<Box<Owned>>,
+    arena: Arena,
+}
+
+// SAFETY: once compiled, the module and the arena are only read by the code, until they are dropped.
+unsafe impl Sync for Native<'_> {}
+
+impl<'p> Native<'p> {
+    /// An error says why this machine cannot run generated code.
+    pub fn compile(program: &'p Program) -> Result<Self, String> {
+        let mut module = new_module()?;
+        let mut data = Data::default();
+        let code = &program.script.inlined;
+        let signature = signature(&module, 2);
+        let bodies: Vec<_> = code.functions.iter().map(|function| (None, function.params.as_slice(), &function.body))
+            .chain(code.phases.iter().map(|(phase, body)| (Some(*phase), &[][..], body)))
+            .collect();
+        let ids: Vec<FuncId> = bodies.iter().map(|_| module.declare_anonymous_function(&signature)).collect::<Result<_, _>>().map_err(|error| error.to_string())?;
+        let (mut context, mut scratch) = (module.make_context(), FunctionBuilderContext::new());
+        for (&(phase, params, body), id) in bodies.iter().zip(&ids) {
+            context.func.signature = signature.clone();
+            let builder = FunctionBuilder::new(&mut context.func, &mut scratch);
+            Emitter::new(builder, program, &mut module, &ids, &mut data, phase).function(params, body);
+            module.define_function(*id, &mut context).map_err(|error| format!("{error:?}"))?;
+            module.clear_context(&mut context);
+        }
+        module.finalize_definitions().map_err(|error| error.to_string())?;
+        // SAFETY: each function was compiled with the signature of `Entry`.
+        let entry = |id: &FuncId| unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(*id)) };
+        let entries = bodies.iter().zip(&ids).filter_map(|((phase, ..), id)| Some(((*phase)?, entry(id)))).collect();
+        Ok(Self { entries, module: Some(module), _data: data })
+    }
+
+    /// Runs one phase. If it ends early, `host.exit` says why.
+    ///
+    /// The code relies on the row: it has the program's columns, with values of their kinds.
+    #[inline]
+    pub fn run<'a>(&'a self, phase: Phase, host: &mut Host<'a>) {
+        let Some((_, entry)) = self.entries.iter().find(|(known, _)| *known == phase) else { return };
+        let source = host.row.values.unwrap_or_default();
+        assert!(phase != Phase::Row || source.len() == host.program.used_columns.len());
+        assert!(host.dst.len() == host.program.outputs[0].columns.len());
+        let mut result = Value::Null;
+        // SAFETY: the row and `dst` have the lengths that the code was compiled for. What the code
+        // puts into `dst` borrows from the host or from `self`, which both last for `'a`.
+        unsafe { entry(&mut Frame::new(host, source), &mut result) };
+    }
+}
+
+impl Drop for Native<'_> {
+    fn drop(&mut self) {
+        if let Some(module) = self.module.take() {
+            // SAFETY: `run` borrows `self`, so none of the code is running.
+            unsafe { module.free_memory() };
+        }
+    }
+}
+
+fn new_module() -> Result<JITModule, String> {
+    if cfg!(not(all(target_pointer_width = "64", target_endian = "little"))) {
+        return Err("it needs a 64-bit little-endian processor".into());
+    }
+    let mut flags = settings::builder();
+    let verify = if cfg!(debug_assertions) { "true" } else { "false" };
+    for (name, value) in [("opt_level", "speed"), ("enable_verifier", verify), ("enable_probestack", "true"), ("probestack_strategy", "inline")] {
+        flags.set(name, value).map_err(|error| error.to_string())?;
+    }
+    let isa = cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())?;
+    Ok(JITModule::new(JITBuilder::with_isa(isa, default_libcall_names())))
+}
+
+/// A C function of `words` pointers or sizes that returns a bool.
+fn signature(module: &JITModule, words: usize) -> Signature {
+    let mut signature = module.make_signature();
+    signature.params = vec![AbiParam::new(types::I64); words];
+    signature.returns = vec![AbiParam::new(types::I8)];
+    signature
+}

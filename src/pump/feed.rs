@@ -1,0 +1,65 @@
+//! Hands the source's chunks to the threads, each with a ticket that gives its place in the order.
+
+use std::sync::Mutex;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
+use std::time::Duration;
+
+use super::turnstile::lock;
+use crate::job::is_standard_stream;
+use crate::plan::Plan;
+use crate::read::{Chunk, Reader};
+use crate::{Monitor, Result};
+
+pub(crate) struct Feed {
+    /// The origin, until it ends or fails, and the next ticket.
+    state: Mutex<(Option<Origin>, u64)>,
+    monitor: Monitor,
+}
+
+enum Origin {
+    Direct(Reader),
+    /// A pipe can stay silent for ever, so a thread that nobody waits for reads it.
+    Stream(Receiver<Result<Chunk>>),
+}
+
+impl Feed {
+    pub(super) fn new(mut reader: Reader, plan: &Plan) -> Self {
+        let is_stream = |path: &std::path::Path| is_standard_stream(path) || path.metadata().is_ok_and(|found| !found.is_file());
+        let origin = if plan.job.source.path.as_deref().is_some_and(is_stream) {
+            let (sender, receiver) = sync_channel(2);
+            std::thread::spawn(move || {
+                loop {
+                    let mut chunk = Chunk::default();
+                    let Some(next) = reader.read(&mut chunk).map(|more| more.then_some(chunk)).transpose() else { break };
+                    if next.is_err() | sender.send(next).is_err() {
+                        break;
+                    }
+                }
+            });
+            Origin::Stream(receiver)
+        } else {
+            Origin::Direct(reader)
+        };
+        Self { state: Mutex::new((Some(origin), 0)), monitor: plan.options.monitor.clone() }
+    }
+
+    /// Fills `chunk`, or gives the failure that stands in its place. `None` at the end.
+    pub(super) fn next(&self, chunk: &mut Chunk, is_over: impl Fn() -> bool) -> Option<(u64, Result<()>)> {
+        let (origin, ticket) = &mut *lock(&self.state);
+        let read = match origin.as_mut().filter(|_| !is_over())? {
+            Origin::Direct(reader) => reader.read(chunk).inspect(|_| self.monitor.update(|progress| progress.fraction = reader.progress())),
+            Origin::Stream(receiver) => loop {
+                match (receiver.recv_timeout(Duration::from_millis(20)), self.monitor.check()) {
+                    (Ok(next), _) => break next.map(|next| *chunk = next).map(|()| true),
+                    (Err(RecvTimeoutError::Timeout), Ok(())) if !is_over() => {}
+                    (Err(_), cancelled) => break cancelled.map(|()| false),
+                }
+            },
+        };
+        if !matches!(read, Ok(true)) {
+            *origin = None;
+        }
+        *ticket += 1;
+        read.map(|more| more.then_some(())).transpose().map(|read| (*ticket - 1, read))
+    }
+}

@@ -1,0 +1,93 @@
+//! The row-by-row run: threads, order, rejects and commits.
+//!
+//! Each thread cuts a chunk from the source, decodes it, runs the script on its rows, and then
+//! waits for its turn at the `Ledger` to write them. Turns go in source order, so nothing that a
+//! run writes depends on the threads. If rows depend on each other, the script runs in the turn too.
+
+mod feed;
+mod ledger;
+mod runner;
+mod schedule;
+mod turnstile;
+mod worker;
+
+pub(crate) use ledger::Ledger;
+pub(crate) use runner::{Ending, Runner};
+pub(crate) use schedule::Schedule;
+pub(crate) use worker::{Shared, Worker};
+
+use self::feed::Feed;
+use self::turnstile::Turnstile;
+use crate::compile::ir::Phase;
+use crate::lookup::Lookups;
+use crate::native::Native;
+use crate::plan::Plan;
+use crate::read::Source;
+use crate::runtime::{Session, State};
+use crate::{Engine, Mode, Report, Result};
+
+/// Room for the interpreter's deepest calls. Only what is touched takes memory.
+const STACK_SIZE: usize = 256 << 20;
+
+pub(crate) fn run(mut plan: Plan, source: Source) -> Result<Report> {
+    let outputs = plan.open_outputs()?;
+    let plan = &plan;
+    let (job, options) = (&plan.job, &plan.options);
+    let schedule = Schedule::choose(plan, &outputs);
+    let rows = source.estimated_rows();
+    let window = if source.is_rejects() { 0..u64::MAX } else { job.source.first_row.unwrap_or(1) - 1..job.source.last_row.unwrap_or(u64::MAX) };
+    let window = window.start + plan.position.read..window.end;
+    let (reader, decoder) = source.start(&plan.program.used_columns, chunk_size(plan, rows))?;
+    let mut ledger = Ledger::start(plan, outputs, &decoder.reject_header())?;
+
+    let compiled = (options.engine == Engine::Compiled).then(|| Native::compile(&plan.program));
+    let native = compiled.and_then(|compiled| compiled.map_err(|why| ledger.note(format!("the script was interpreted, because compiling failed: {why}"))).ok());
+    let mut session = Session { lookups: Lookups::new(&plan.catalog)?, state: State::new(plan.position.state.clone()) };
+    let mut runner = Runner::new(plan, native.as_ref());
+    let threads = options.thread_count().min(if options.chunk_size.is_some() { usize::MAX } else { rows.map_or(usize::MAX, |rows| 1 + rows as usize / 1024) });
+    if !plan.position.finished {
+        plan.catalog.preload(rows)?;
+        if !plan.resuming {
+            ledger.run_phase(Phase::Start, &mut runner, &mut session)?;
+        }
+        let own_session = |_| Ok(Session { lookups: Lookups::new(&plan.catalog)?, state: session.state.clone() });
+        let mut sessions: Vec<Option<Session>> = match schedule {
+            Schedule::Parallel => (1..threads).map(own_session).map(|session| session.map(Some)).collect::<Result<_>>()?,
+            Schedule::InOrder(_) | Schedule::RowByRow(_) => (1..threads).map(|_| None).collect(),
+        };
+        let (first, shared_session) = if schedule == Schedule::Parallel { (Some(session), None) } else { (None, Some(session)) };
+        ledger.session = shared_session;
+        let numbering = (plan.program.effects.numbers_rows || window != (0..u64::MAX) || plan.restart.is_some()).then(|| Turnstile::new(0));
+        let batch = ledger.outputs.batch();
+        let shared = Shared { plan, schedule: &schedule, native: native.as_ref(), feed: Feed::new(reader, plan), decoder, window, numbering, batch, ledger: Turnstile::new(ledger) };
+        let first = std::thread::scope(|scope| {
+            for session in sessions.drain(..) {
+                // With fewer threads than asked for, the run is only slower.
+                let _ = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || drop(Worker::new(&shared, session).work()));
+            }
+            Worker::new(&shared, first).work()
+        });
+        ledger = shared.ledger.into_inner();
+        session = first.or(ledger.session.take()).expect("one of the two has the session");
+        if ledger.check()? {
+            ledger.run_phase(Phase::Finish, &mut runner, &mut session)?;
+        }
+    }
+    let report = ledger.finish(&session.state.values)?;
+    Ok(Report { mode: Mode::Rows, engine: options.engine, threads, ..report })
+}
+
+/// Small enough to stay in the processor's cache, and to share a short source between the threads.
+pub(crate) fn chunk_size(plan: &Plan, rows: Option<u64>) -> usize {
+    let usual = if rows.is_some_and(|rows| rows < 200_000) { 32 << 10 } else { 128 << 10 };
+    plan.options.chunk_size.map_or(usual, |size| size.get())
+}
+
+/// Runs `work` with the stack that parsing and interpreting a deeply nested script need.
+pub(crate) fn with_large_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work);
+        let thread = thread.map_err(|cause| crate::Error::failure(format!("cannot start a thread: {cause}")))?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}

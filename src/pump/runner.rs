@@ -1,0 +1,117 @@
+//! Runs the script on one row, with whichever engine can, and undoes a row that is rejected.
+
+use crate::compile::ir::{Phase, Span};
+use crate::data::{Arena, Value};
+use crate::functions::Context;
+use crate::lookup::Tally;
+use crate::native::Native;
+use crate::plan::Plan;
+use crate::runtime::{Exit, Host, Session, SourceRow};
+use crate::script::Interpreter;
+use crate::write::Batch;
+use crate::{Error, ErrorKind, Result};
+
+/// One thread's engines.
+pub(crate) struct Runner<'r> {
+    plan: &'r Plan,
+    native: Option<&'r Native<'r>>,
+    /// Made when a row first needs it.
+    interpreter: Option<Interpreter>,
+    context: Context,
+    /// Lookup counts that were set aside, so that a row which runs twice is counted once.
+    tally: Tally,
+    /// Whether the last row called `stop()`.
+    pub stopped: bool,
+    /// Whether the last row ran on the interpreter.
+    pub interpreted: bool,
+    /// The first place at which compiled code gave a row up.
+    pub gave_up_at: Option<Span>,
+    /// If set, receives a line for each lookup that the interpreter calls.
+    pub trace: Option<Vec<String>>,
+}
+
+/// How a row ended. What it wrote is in the batch, neither kept nor undone yet, unless it was rejected.
+pub(crate) enum Ending {
+    Passed,
+    Skipped,
+    Rejected(Error),
+}
+
+impl<'r> Runner<'r> {
+    pub fn new(plan: &'r Plan, native: Option<&'r Native<'r>>) -> Self {
+        let context = Context::new(plan.job.limits, plan.position.now);
+        Self { plan, native, interpreter: None, context, tally: Tally::default(), stopped: false, interpreted: false, gave_up_at: None, trace: None }
+    }
+
+    /// An error ends the run.
+    #[inline]
+    pub fn run(&mut self, phase: Phase, row: SourceRow, session: &mut Session, batch: &mut Batch) -> Result<Ending> {
+        let (state, printed) = (session.state.mark(), batch.printed.len());
+        self.interpreted = self.native.is_none();
+        if self.plan.program.effects.interpreted.is_some() {
+            self.tally.add(session.lookups.take_tally());
+        }
+        loop {
+            let exit = self.attempt(phase, row, session, batch)?;
+            let keep = matches!(exit, None | Some(Exit::Skip));
+            session.lookups.end_row(&self.plan.catalog, keep)?;
+            if !keep {
+                session.state.undo_to(state);
+                batch.undo_row();
+            }
+            return match exit {
+                None if batch.row_wrote() => Ok(Ending::Passed),
+                None | Some(Exit::Skip) => Ok(Ending::Skipped),
+                Some(Exit::Reject(error) | Exit::Error(error, _)) if error.kind() == ErrorKind::Row => Ok(Ending::Rejected(error)),
+                Some(Exit::Reject(error) | Exit::Error(error, _)) => Err(error),
+                Some(Exit::Interpret(span)) => {
+                    self.give_up(span, session);
+                    batch.printed.truncate(printed);
+                    continue;
+                }
+            };
+        }
+    }
+
+    #[inline]
+    fn attempt(&mut self, phase: Phase, row: SourceRow, session: &mut Session, batch: &mut Batch) -> Result<Option<Exit<'static>>> {
+        let Plan { program, catalog, .. } = self.plan;
+        self.context.arena.reset();
+        let context = &self.context;
+        let dst = context.arena.alloc_slice_fill_copy(program.outputs[0].columns.len(), Value::Unassigned);
+        let steps_left = context.limits.operations.min(i64::MAX as u64) as i64;
+        let mut host = Host { program, catalog, context, session, batch, row, dst, steps_left, stopped: false, exit: None, trace: self.trace.as_mut() };
+        match (self.native, &mut self.interpreter) {
+            (Some(native), _) if !self.interpreted => native.run(phase, &mut host),
+            (_, Some(interpreter)) => interpreter.run(phase, &mut host),
+            (_, unmade) => unmade.insert(Interpreter::new(program, context)?).run(phase, &mut host),
+        }
+        self.stopped = host.stopped;
+        Ok(match host.exit.take() {
+            None if phase == Phase::Row && program.effects.emits.is_none() => host.emit().err().map(Exit::from),
+            None => None,
+            Some(Exit::Skip) => Some(Exit::Skip),
+            Some(Exit::Reject(error) | Exit::Error(error, _)) => Some(error.into()),
+            Some(Exit::Interpret(span)) if !self.interpreted => Some(Exit::Interpret(span)),
+            Some(Exit::Interpret(span)) => Some(Error::failure("the interpreter cannot run this").at(program.script.place(span)).into()),
+        })
+    }
+
+    #[cold]
+    fn give_up(&mut self, span: Span, session: &mut Session) {
+        self.interpreted = true;
+        self.gave_up_at.get_or_insert(span);
+        // The arena keeps its largest block, which may be what was too much.
+        self.context.arena = Arena::new();
+        if self.plan.program.effects.interpreted.is_some() {
+            session.lookups.take_tally();
+        }
+    }
+
+    /// The lookup counts since the last call.
+    pub fn take_tally(&mut self, session: &mut Session) -> Tally {
+        let mut tally = std::mem::take(&mut self.tally);
+        tally.add(session.lookups.take_tally());
+        tally
+    }
+}

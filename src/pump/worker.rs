@@ -1,0 +1,245 @@
+//! One thread's work: chunk after chunk, each in as few segments as memory and commits allow.
+
+use std::ops::Range;
+
+use super::feed::Feed;
+use super::ledger::{Ledger, Segment};
+use super::runner::{Ending, Runner};
+use super::schedule::Schedule;
+use super::turnstile::Turnstile;
+use crate::compile::ir::Phase;
+use crate::data::{Arena, Value};
+use crate::native::Native;
+use crate::plan::Plan;
+use crate::read::{Chunk, Decoder, Rows};
+use crate::runtime::{Session, SourceRow};
+use crate::write::{Batch, Outputs};
+use crate::{ErrorKind, Result};
+
+/// A segment ends once it holds this much, so rows that emit many rows need no more memory.
+const MAX_SEGMENT_BYTES: usize = 4 << 20;
+
+/// What all the threads of a run use.
+pub(crate) struct Shared<'r> {
+    pub plan: &'r Plan,
+    pub schedule: &'r Schedule,
+    pub native: Option<&'r Native<'r>>,
+    pub feed: Feed,
+    pub decoder: Decoder,
+    /// The records to run, counted from 0.
+    pub window: Range<u64>,
+    /// The number of records in the chunks so far, if anything depends on it.
+    pub numbering: Option<Turnstile<u64>>,
+    /// An empty batch, for each thread to copy.
+    pub batch: Batch,
+    pub ledger: Turnstile<Ledger<'r>>,
+}
+
+pub(crate) struct Worker<'w, 'r> {
+    shared: &'w Shared<'r>,
+    runner: Runner<'r>,
+    /// `None` if the threads share the ledger's.
+    session: Option<Session>,
+    batch: Batch,
+    /// A table refused a row of the last chunk, so it may well refuse one of the next.
+    expects_refusal: bool,
+}
+
+/// The part of a decoded chunk that is still to run.
+struct Pending<'p, 'a> {
+    rows: &'p Rows<'a>,
+    /// How many records come before the chunk.
+    before: u64,
+    range: Range<usize>,
+}
+
+impl<'w, 'r> Worker<'w, 'r> {
+    pub fn new(shared: &'w Shared<'r>, session: Option<Session>) -> Self {
+        Self { shared, runner: Runner::new(shared.plan, shared.native), session, batch: shared.batch.clone(), expects_refusal: false }
+    }
+
+    /// Runs chunks until the source or the run ends. Gives the session back.
+    pub fn work(mut self) -> Option<Session> {
+        let shared = self.shared;
+        let (mut chunk, mut arena) = (Chunk::default(), Arena::new());
+        while let Some((ticket, read)) = shared.feed.next(&mut chunk, || shared.ledger.is_closed()) {
+            arena.reset();
+            match read {
+                Ok(()) => self.chunk(ticket, &shared.decoder.decode(&chunk, &arena)),
+                Err(error) => {
+                    if let Some(mut ledger) = shared.ledger.enter(ticket) {
+                        ledger.failure = Some(error);
+                    }
+                }
+            }
+        }
+        self.session.take()
+    }
+
+    fn chunk(&mut self, ticket: u64, rows: &Rows) {
+        let shared = self.shared;
+        let count = rows.len() as u64;
+        let before = shared.numbering.as_ref().and_then(|numbering| numbering.enter(ticket)).map_or(0, |mut total| {
+            *total += count;
+            *total - count
+        });
+        let [start, end] = [shared.window.start, shared.window.end].map(|bound| bound.saturating_sub(before).min(count) as usize);
+        let mut pending = Pending { rows, before, range: start.min(end)..end };
+
+        let mut own = self.session.take();
+        let early = own.as_mut().filter(|_| !self.expects_refusal).map(|session| {
+            self.anticipate(&pending, session);
+            self.segment(&pending, session, Ledger::allowance(&shared.plan.job, 0), None)
+        });
+        if let Some(mut ledger) = shared.ledger.enter(ticket) {
+            let mut common = ledger.session.take();
+            let session = own.as_mut().or(common.as_mut()).expect("either the thread or the ledger has a session");
+            ledger.failure = self.deliver(&mut pending, early, session, &mut ledger).err();
+            ledger.session = common;
+            if ledger.is_over() || before + count >= shared.window.end {
+                shared.ledger.close();
+            }
+        }
+        self.session = own;
+    }
+
+    /// In its turn: writes the segment that ran `early`, then runs and writes the rest of the chunk.
+    fn deliver(&mut self, pending: &mut Pending, mut early: Option<Segment>, session: &mut Session, ledger: &mut Ledger) -> Result<()> {
+        let plan = self.shared.plan;
+        let row_by_row = matches!(self.shared.schedule, Schedule::RowByRow(_));
+        let mut careful = row_by_row || std::mem::take(&mut self.expects_refusal);
+        if early.is_none() {
+            self.anticipate(pending, session);
+        }
+        while !pending.range.is_empty() && !ledger.is_over() {
+            let allowance = Ledger::allowance(&plan.job, ledger.rows.rejected);
+            let segment = if careful {
+                self.segment(pending, session, allowance, Some(&mut ledger.outputs))
+            } else {
+                // All rows at once. If that fails, each row by itself shows which one is at fault.
+                plan.databases.savepoint()?;
+                // A segment that ran early did not know how many rejects came before it.
+                let early = early.take().filter(|early| early.rows.rejected <= allowance);
+                let segment = early.unwrap_or_else(|| {
+                    self.batch.clear();
+                    self.segment(pending, session, allowance, None)
+                });
+                careful = !accepted(ledger.outputs.write_tables(&mut self.batch))?;
+                plan.databases.release(!careful)?;
+                if careful {
+                    self.roll_back(session, &mut ledger.outputs, 0);
+                    self.batch.clear();
+                    continue;
+                }
+                segment
+            };
+            pending.range.start += segment.rows.read as usize;
+            session.state.keep();
+            ledger.record(segment, &mut self.batch, &session.state.values)?;
+        }
+        Ok(())
+    }
+
+    /// Runs rows from the start of `pending`. With `tables`, each row is written to them at once.
+    fn segment(&mut self, pending: &Pending, session: &mut Session, allowance: u64, mut tables: Option<&mut Outputs>) -> Segment {
+        let Pending { rows, before, range } = pending;
+        let plan = self.shared.plan;
+        let done = (before + range.start as u64).saturating_sub(self.shared.window.start) + plan.position.read;
+        let until_commit = plan.job.destination.commit_every.map_or(u64::MAX, |every| every.get() - done % every);
+        let mut segment = Segment::default();
+        for index in range.clone().take(until_commit.try_into().unwrap_or(usize::MAX)) {
+            let ending = plan.options.monitor.check().and_then(|()| match rows.get(index) {
+                Ok(values) => {
+                    let row = SourceRow { values: Some(values), number: before + index as u64 + 1, file: rows.file() };
+                    let ending = match &mut tables {
+                        None => self.runner.run(Phase::Row, row, session, &mut self.batch),
+                        Some(tables) => self.run_and_write(row, session, tables),
+                    };
+                    segment.rows.interpreted += u64::from(self.runner.interpreted);
+                    segment.stopped = self.runner.stopped;
+                    ending.map_err(|error| error.during(rows.origin(index)))
+                }
+                Err(error) if error.kind() == ErrorKind::Row => Ok(Ending::Rejected(error.clone())),
+                Err(error) => Err(error.clone()),
+            });
+            match ending {
+                Ok(Ending::Passed) => segment.rows.passed += 1,
+                Ok(Ending::Skipped) => segment.rows.skipped += 1,
+                Ok(Ending::Rejected(error)) => segment.reject(rows, index, error, &plan.job),
+                Err(error) => segment.failure = Some(error),
+            }
+            self.batch.keep_row();
+            if segment.stopped || segment.failure.is_some() || segment.rows.rejected > allowance || self.batch.bytes() + segment.reject_lines.len() > MAX_SEGMENT_BYTES {
+                break;
+            }
+        }
+        segment.rows.read = segment.rows.passed + segment.rows.skipped + segment.rows.rejected;
+        segment.tally = self.runner.take_tally(session);
+        segment.gave_up_at = self.runner.gave_up_at;
+        self.batch.seal();
+        segment
+    }
+
+    fn run_and_write(&mut self, row: SourceRow, session: &mut Session, tables: &mut Outputs) -> Result<Ending> {
+        let plan = self.shared.plan;
+        // Without `[errors]`, a refused row ends the run, which undoes everything.
+        let survivable = plan.job.errors.is_some();
+        let state = session.state.mark();
+        if survivable {
+            plan.databases.savepoint()?;
+        }
+        let ending = self.runner.run(Phase::Row, row, session, &mut self.batch)?;
+        let refusal = tables.write_tables(&mut self.batch).err();
+        if survivable && refusal.as_ref().is_none_or(|error| error.kind() == ErrorKind::Row) {
+            plan.databases.release(refusal.is_none())?;
+        }
+        session.lookups.destinations_changed(&plan.catalog);
+        match refusal {
+            None => Ok(ending),
+            Some(error) if error.kind() == ErrorKind::Row => {
+                self.roll_back(session, tables, state);
+                self.batch.undo_row();
+                self.expects_refusal = true;
+                Ok(Ending::Rejected(error))
+            }
+            Some(error) => Err(error),
+        }
+    }
+
+    /// Brings what the run remembers in line with databases that were rolled back.
+    fn roll_back(&self, session: &mut Session, outputs: &mut Outputs, state: usize) {
+        outputs.rolled_back();
+        session.lookups.rolled_back(&self.shared.plan.catalog);
+        session.state.undo_to(state);
+    }
+
+    /// Tells the lookups which keys are coming, so that they can fetch them together.
+    fn anticipate(&self, Pending { rows, range, .. }: &Pending, session: &mut Session) {
+        let Plan { program, catalog, .. } = self.shared.plan;
+        for (id, names) in &program.effects.direct_calls {
+            let keys = |index| {
+                let row = rows.get(index).ok();
+                names.iter().map(move |name| row.map_or(Value::Null, |row| row[program.source_slots[*name]]))
+            };
+            session.lookups.anticipate(catalog, *id, range.clone().map(keys));
+        }
+    }
+}
+
+/// False if a table refused a row.
+fn accepted(written: Result<()>) -> Result<bool> {
+    match written {
+        Err(error) if error.kind() == ErrorKind::Row => Ok(false),
+        other => other.map(|()| true),
+    }
+}
+
+impl Drop for Worker<'_, '_> {
+    /// No thread may wait for the turn of one that has panicked.
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.shared.ledger.close();
+            self.shared.numbering.iter().for_each(Turnstile::close);
+        }
+    }
+}
