@@ -12,16 +12,20 @@
 #![deny(unsafe_code)]
 #![allow(dead_code)]
 
+pub mod compare;
 mod compile;
 mod data;
 mod error;
+pub mod explain;
 mod functions;
+pub mod init;
 mod job;
 mod lookup;
 mod monitor;
 mod native;
 mod options;
 mod plan;
+pub mod preview;
 mod pump;
 mod read;
 mod report;
@@ -29,6 +33,7 @@ mod restart;
 mod runtime;
 mod script;
 mod sqlite;
+mod staged;
 mod write;
 
 pub use error::{Error, ErrorKind, Result};
@@ -44,20 +49,32 @@ pub use write::table::TableReport;
 impl Job {
     /// Runs the job. After an error, its outputs are as they were, or at their last commit.
     pub fn run(&self, options: &Options) -> Result<Report> {
-        self.with_plan(options, Purpose::Run, pump::run)
+        self.with_plan(
+            options,
+            Purpose::Run,
+            if options.mode == Mode::Staged { staged::run } else { pump::run },
+        )
     }
 
     /// Finds every mistake that needs no data, and changes nothing. Gives advice, such as an index to add.
     pub fn check(&self, options: &Options) -> Result<Vec<String>> {
         self.with_plan(options, Purpose::Check, |mut plan, _| {
             plan.open_outputs()?;
+            staged::check(&plan)?;
             Ok(plan.catalog.advice())
         })
     }
 
     /// Plans the job and hands the plan to `work`. No error that leaves here shows a secret parameter.
-    fn with_plan<T: Send>(&self, options: &Options, purpose: Purpose, work: impl FnOnce(Plan, read::Source) -> Result<T> + Send) -> Result<T> {
-        let done = pump::with_large_stack(|| Plan::new(self, options, purpose).and_then(|(plan, source)| work(plan, source)));
+    fn with_plan<T: Send>(
+        &self,
+        options: &Options,
+        purpose: Purpose,
+        work: impl FnOnce(Plan, read::Source) -> Result<T> + Send,
+    ) -> Result<T> {
+        let done = pump::with_large_stack(|| {
+            Plan::new(self, options, purpose).and_then(|(plan, source)| work(plan, source))
+        });
         done.map_err(|error| error.map_text(|text| self.params.redact(text)))
     }
 }

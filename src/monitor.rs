@@ -60,6 +60,9 @@ impl Monitor {
     }
 
     fn advance(&self, from: u8, to: u8) -> u8 {
-        self.0.stage.compare_exchange(from, to, Ordering::SeqCst, Ordering::SeqCst).unwrap_or_else(|stage| stage)
+        self.0
+            .stage
+            .compare_exchange(from, to, Ordering::SeqCst, Ordering::SeqCst)
+            .unwrap_or_else(|stage| stage)
     }
 }

@@ -58,7 +58,10 @@ pub enum Engine {
 impl Options {
     pub(crate) fn thread_count(&self) -> usize {
         const MOST: usize = 256;
-        self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get).min(MOST)
+        self.threads
+            .or_else(|| std::thread::available_parallelism().ok())
+            .map_or(1, NonZeroUsize::get)
+            .min(MOST)
     }
 
     /// The job as it is to be run: settled, and with these options in place of its own keys.
@@ -68,11 +71,18 @@ impl Options {
             lookup.cache = self.cache.unwrap_or(lookup.cache);
         }
         if let Some(path) = &self.source {
-            job.source = SourceSpec { path: Some(path.clone()), database: None, table: None, query: None, ..job.source };
+            job.source = SourceSpec {
+                path: Some(path.clone()),
+                database: None,
+                table: None,
+                query: None,
+                ..job.source
+            };
         }
         if let Some(path) = &self.destination {
             if job.destination.table.is_some() {
-                job.destination = DestinationSpec { columns: job.destination.columns, ..DestinationSpec::default() };
+                job.destination =
+                    DestinationSpec { columns: job.destination.columns, ..DestinationSpec::default() };
             }
             job.destination.path = Some(path.clone());
         }

@@ -44,7 +44,10 @@ impl Plan {
         job.destinations().try_for_each(|(key, spec)| spec.check(&job, &key))?;
         let script = Script::load(&job)?;
         let databases = Arc::new(Databases::open(&job, options.thread_count(), purpose != Purpose::Run)?);
-        let needs = Needs { names: script.symbols.source_names.keys().cloned().collect(), rows: purpose != Purpose::Check };
+        let needs = Needs {
+            names: script.symbols.source_names.keys().cloned().collect(),
+            rows: purpose != Purpose::Check,
+        };
         let source = Source::open(&job, &["source"], &job.source, &needs, &databases)?;
 
         let texts: Vec<&str> = script.documents.iter().map(|document| document.text.as_str()).collect();
@@ -54,7 +57,13 @@ impl Plan {
                 return Err(error.remedy("set `commit_every` on a table destination, or leave out --resume"));
             }
             (None, false) => None,
-            (Some(_), resume) => Some(Restart::open(&job, &databases, &texts, &source.files(), resume || purpose != Purpose::Run)?),
+            (Some(_), resume) => Some(Restart::open(
+                &job,
+                &databases,
+                &texts,
+                &source.files(),
+                resume || purpose != Purpose::Run,
+            )?),
         };
         let resumed = restart.as_ref().and_then(Restart::resumed).filter(|_| purpose == Purpose::Run);
         let resuming = resumed.is_some();
@@ -68,14 +77,25 @@ impl Plan {
         }
         let catalog = Catalog::prepare(&job, &databases)?;
         let program = script.bind(&job, &source, catalog.signatures())?;
-        let plan = Plan { job, options: options.clone(), program, catalog, databases, restart, position, resuming, started };
+        let plan = Plan {
+            job,
+            options: options.clone(),
+            program,
+            catalog,
+            databases,
+            restart,
+            position,
+            resuming,
+            started,
+        };
         plan.refuse_overwriting(&source)?;
         Ok((plan, source))
     }
 
     /// Opens the outputs for the script's columns.
     pub fn open_outputs(&mut self) -> Result<Outputs> {
-        let columns: Vec<Vec<Column>> = self.program.outputs.iter().map(|output| output.columns.clone()).collect();
+        let columns: Vec<Vec<Column>> =
+            self.program.outputs.iter().map(|output| output.columns.clone()).collect();
         self.open_outputs_with(&columns)
     }
 
@@ -88,18 +108,42 @@ impl Plan {
 
     fn refuse_overwriting(&self, source: &Source) -> Result<()> {
         let job = &self.job;
-        let documents = self.program.script.documents.iter().chain([&job.document]).map(|document| document.path.as_path());
+        let documents = self
+            .program
+            .script
+            .documents
+            .iter()
+            .chain([&job.document])
+            .map(|document| document.path.as_path());
         let sources = source.files();
-        let inputs = sources.iter().chain(self.catalog.files()).map(PathBuf::as_path).chain(self.databases.files()).chain(documents);
-        let mut taken: Vec<(PathBuf, &str)> = inputs.filter_map(identity).map(|path| (path, "an input")).collect();
-        let files = job.destinations().filter(|(_, spec)| spec.table.is_none()).map(|(key, spec)| (key, spec.path.as_deref().unwrap_or(Path::new("-"))));
+        let inputs = sources
+            .iter()
+            .chain(self.catalog.files())
+            .map(PathBuf::as_path)
+            .chain(self.databases.files())
+            .chain(documents);
+        let mut taken: Vec<(PathBuf, &str)> =
+            inputs.filter_map(identity).map(|path| (path, "an input")).collect();
+        let files = job
+            .destinations()
+            .filter(|(_, spec)| spec.table.is_none())
+            .map(|(key, spec)| (key, spec.path.as_deref().unwrap_or(Path::new("-"))));
         let used = files.filter(|(key, _)| key.len() > 1 || !self.program.outputs[0].columns.is_empty());
         let rejects = job.errors.iter().filter_map(|errors| Some((vec!["errors"], errors.path.as_deref()?)));
-        for (key, path) in used.chain(rejects).chain(self.options.report.as_deref().map(|path| (vec!["--report"], path))) {
-            let Some(file) = identity(path).or_else(|| is_standard_stream(path).then(|| path.into())) else { continue };
+        for (key, path) in
+            used.chain(rejects).chain(self.options.report.as_deref().map(|path| (vec!["--report"], path)))
+        {
+            let Some(file) = identity(path).or_else(|| is_standard_stream(path).then(|| path.into())) else {
+                continue;
+            };
             if let Some((_, role)) = taken.iter().find(|(known, _)| *known == file) {
-                let name = if is_standard_stream(path) { "standard output".into() } else { path.display().to_string() };
-                let error = job.mistake(&[&key[..], &["path"]].concat(), format!("{name} is also {role} of this job"));
+                let name = if is_standard_stream(path) {
+                    "standard output".into()
+                } else {
+                    path.display().to_string()
+                };
+                let error = job
+                    .mistake(&[&key[..], &["path"]].concat(), format!("{name} is also {role} of this job"));
                 return Err(error.remedy("write to another file, or read from a copy"));
             }
             taken.push((file, "another output"));
@@ -114,7 +158,9 @@ fn identity(path: &Path) -> Option<PathBuf> {
         return None;
     }
     let path = std::path::absolute(path).ok()?;
-    path.ancestors().find_map(|folder| Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?).components().collect()))
+    path.ancestors().find_map(|folder| {
+        Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?).components().collect())
+    })
 }
 
 /// Runs the `before` or `after` SQL of each table, in the order of the job file.

@@ -76,7 +76,11 @@ impl fmt::Display for Report {
             (Mode::Rows, Engine::Interpreter) => "interpreted",
         };
         let [read, passed, skipped, rejected] = [read, passed, skipped, rejected].map(grouped);
-        write!(f, "{read} read: {passed} passed, {skipped} skipped, {rejected} rejected ({:.3} s, {how})", self.seconds)?;
+        write!(
+            f,
+            "{read} read: {passed} passed, {skipped} skipped, {rejected} rejected ({:.3} s, {how})",
+            self.seconds
+        )?;
         for output in self.outputs.values() {
             write!(f, "\n  {}: {} written", output.target, grouped(output.written))?;
             if let Some(table) = output.table {

@@ -1,5 +1,10 @@
 //! The command line: arguments, what is printed, and exit codes. Data goes to stdout, all else to stderr.
 
+mod compare;
+mod explain;
+mod init;
+mod map;
+mod preview;
 mod run;
 mod watch;
 
@@ -22,6 +27,11 @@ enum Command {
     Run(run::Run),
     /// Find every mistake in a job that needs no data
     Check(JobArgs),
+    Compare(compare::Compare),
+    Explain(explain::Explain),
+    Preview(preview::Preview),
+    Init(init::Init),
+    Map(map::Map),
 }
 
 /// The job that a command works on.
@@ -44,12 +54,18 @@ enum Exit {
     Failed = 1,
     Mistake = 2,
     DoneWithRejects = 3,
+    Different = 4,
 }
 
 pub fn main() -> ExitCode {
     let ended = match Cli::parse().command {
         Command::Run(run) => run.execute(),
         Command::Check(job) => check(&job),
+        Command::Compare(compare) => compare.execute(),
+        Command::Explain(explain) => explain.execute(),
+        Command::Preview(preview) => preview.execute(),
+        Command::Init(init) => init.execute(),
+        Command::Map(map) => map.execute(),
     };
     ExitCode::from(ended.unwrap_or_else(|error| show(&error)) as u8)
 }

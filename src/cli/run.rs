@@ -62,16 +62,29 @@ impl Run {
 impl RunArgs {
     pub fn run(&self, job: &Job, options: Options) -> anyhow::Result<Exit> {
         let Self { engine, cache, threads, chunk_size, now, .. } = *self;
-        let options = Options { engine, cache, threads, chunk_size, now, destination: self.destination.clone(), report: self.report.clone(), ..options };
+        let options = Options {
+            engine,
+            cache,
+            threads,
+            chunk_size,
+            now,
+            destination: self.destination.clone(),
+            report: self.report.clone(),
+            ..options
+        };
         let monitor = options.monitor.clone();
         let ended = watch(options, !self.quiet, |options| job.run(options))?;
         let refused = ended.as_ref().is_err_and(|error| error.kind() == rowpump::ErrorKind::Mistake);
         if let Some(path) = self.report.as_ref().filter(|_| !refused) {
             let json = match &ended {
                 Ok(report) => serde_json::to_string_pretty(report)?,
-                Err(error) => format!("{:#}", serde_json::json!({ "error": error.message(), "rows": monitor.progress().rows })),
+                Err(error) => format!(
+                    "{:#}",
+                    serde_json::json!({ "error": error.message(), "rows": monitor.progress().rows })
+                ),
             };
-            std::fs::write(path, json + "\n").with_context(|| format!("cannot write the report {}", path.display()))?;
+            std::fs::write(path, json + "\n")
+                .with_context(|| format!("cannot write the report {}", path.display()))?;
         }
         let report = ended?;
         if !self.quiet && !report.pipe_closed {

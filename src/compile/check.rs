@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::ir::{Access, Code, Expr, Function, Node, Op, Phase, Var};
 use super::infer::Types;
+use super::ir::{Access, Code, Expr, Function, Node, Op, Phase, Var};
 use super::ty::{Shape, Ty};
 use super::{Inputs, Script};
 use crate::data::{Arena, Kinds};
@@ -51,7 +51,9 @@ impl Checker<'_> {
             _ => return Ok(()),
         };
         let types: Vec<&Ty> = receiver.into_iter().chain(args.iter().map(|arg| &arg.ty)).collect();
-        let mistake = self.misuse(op, args, phase).or_else(|| self.mismatch(op, &types, args).filter(|_| !self.tests_types));
+        let mistake = self
+            .misuse(op, args, phase)
+            .or_else(|| self.mismatch(op, &types, args).filter(|_| !self.tests_types));
         mistake.map_or(Ok(()), |error| Err(self.script.mistake(expr.span, error)))
     }
 
@@ -60,9 +62,12 @@ impl Checker<'_> {
             Op::Source(_) | Op::SourceRow if phase.is_some_and(|phase| phase != Phase::Row) => {
                 Some(no_source_row())
             }
-            Op::Function(function) if function.stock.is_empty() => args.iter().enumerate().find_map(|(position, arg)| {
-                functions::check_literal(function.name, position, arg.constant()?.view(&Arena::new())).err()
-            }),
+            Op::Function(function) if function.stock.is_empty() => {
+                args.iter().enumerate().find_map(|(position, arg)| {
+                    functions::check_literal(function.name, position, arg.constant()?.view(&Arena::new()))
+                        .err()
+                })
+            }
             Op::Lookup { id, named: true, .. } => check_arity(&self.inputs.lookups[*id], args.len()).err(),
             _ => None,
         }
@@ -74,22 +79,35 @@ impl Checker<'_> {
         if kinds.contains(&Kinds::NONE) {
             return None;
         }
-        let refused = |function: &Function, kinds: &[Kinds]| function.returns(kinds).is_empty().then(|| functions::mismatch(function.name, kinds));
+        let refused = |function: &Function, kinds: &[Kinds]| {
+            function.returns(kinds).is_empty().then(|| functions::mismatch(function.name, kinds))
+        };
         let error = match op {
-            Op::Function(function) if function.name == "[]" => return self.unknown_field(types[0], kinds[0], &args[1]),
+            Op::Function(function) if function.name == "[]" => {
+                return self.unknown_field(types[0], kinds[0], &args[1]);
+            }
             Op::Append(_) if kinds[0].overlaps(Kinds::ARRAY) => None,
             Op::Function(function) | Op::Append(function) => refused(function, &kinds),
             Op::State(position, Access::Append(plus)) if args.len() == 1 => {
                 let held = self.types.state[*position].kinds;
                 refused(plus, &[held, kinds[0]]).filter(|_| !held.overlaps(Kinds::ARRAY))
             }
-            Op::Push if !kinds[0].overlaps(Kinds::ARRAY) => Some(unexpected(Kinds::ARRAY, "what `push` adds to", kinds[0])),
-            Op::Expect(wanted, purpose) if !kinds[0].overlaps(*wanted) => Some(unexpected(*wanted, purpose, kinds[0])),
-            Op::SetDstRow | Op::EmitTo(_) if !kinds[0].overlaps(Kinds::MAP | Kinds::ROW) => Some(unexpected(Kinds::MAP | Kinds::ROW, "an output row", kinds[0])),
+            Op::Push if !kinds[0].overlaps(Kinds::ARRAY) => {
+                Some(unexpected(Kinds::ARRAY, "what `push` adds to", kinds[0]))
+            }
+            Op::Expect(wanted, purpose) if !kinds[0].overlaps(*wanted) => {
+                Some(unexpected(*wanted, purpose, kinds[0]))
+            }
+            Op::SetDstRow | Op::EmitTo(_) if !kinds[0].overlaps(Kinds::MAP | Kinds::ROW) => {
+                Some(unexpected(Kinds::MAP | Kinds::ROW, "an output row", kinds[0]))
+            }
             Op::Discard(name) if kinds[0] == Kinds::TEXT => return Some(discarded(name)),
             _ => None,
         }?;
-        let mut columns = args.iter().filter_map(|arg| self.source_name(arg)).map(|name| &self.inputs.columns[self.inputs.positions[name]]);
+        let mut columns = args
+            .iter()
+            .filter_map(|arg| self.source_name(arg))
+            .map(|name| &self.inputs.columns[self.inputs.positions[name]]);
         Some(match columns.find(|column| column.kinds.without(Kinds::NULL) == Kinds::TEXT) {
             Some(column) => error.remedy(format!("the column `{0}` is text unless [source] says otherwise, as in: types = {{ {0:?} = \"int\" }}", column.name)),
             None => error,
@@ -99,11 +117,21 @@ impl Checker<'_> {
     fn unknown_field(&self, container: &Ty, kinds: Kinds, key: &Expr) -> Option<Error> {
         if let (Some(name), false) = (key.text(), kinds.overlaps(Kinds::MAP | Kinds::ROW)) {
             let error = Error::mistake(format!("this value has no field `{name}`"));
-            let remedy = if kinds == Kinds::SQL.without(Kinds::NULL) { "a lookup with one column gives the value itself".into() } else { format!("it is {kinds}") };
+            let remedy = if kinds == Kinds::SQL.without(Kinds::NULL) {
+                "a lookup with one column gives the value itself".into()
+            } else {
+                format!("it is {kinds}")
+            };
             return Function::property(name).returns(&[kinds]).is_empty().then(|| error.remedy(remedy));
         }
-        let lookups: Vec<usize> = container.shapes.iter().map(|shape| if let Shape::Lookup(id) = shape { Some(*id) } else { None }).collect::<Option<_>>()?;
-        let wrong = key.constant().filter(|_| kinds == Kinds::ROW && lookups.iter().all(|id| self.inputs.field(*id, key).is_none()))?;
+        let lookups: Vec<usize> = container
+            .shapes
+            .iter()
+            .map(|shape| if let Shape::Lookup(id) = shape { Some(*id) } else { None })
+            .collect::<Option<_>>()?;
+        let wrong = key.constant().filter(|_| {
+            kinds == Kinds::ROW && lookups.iter().all(|id| self.inputs.field(*id, key).is_none())
+        })?;
         let lookup = &self.inputs.lookups[*lookups.first()?];
         let wrong = wrong.view(&Arena::new()).to_string();
         let error = Error::mistake(format!("lookup `{}` has no column `{wrong}`", lookup.name));

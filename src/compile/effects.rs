@@ -1,8 +1,8 @@
 //! What a script reads and does, which decides how the pump may run it.
 
+use super::infer::Types;
 use super::ir::{Access, Expr, Node, Op, Phase, Span};
 use super::ty::{Shape, Ty};
-use super::infer::Types;
 use super::{Inputs, Script};
 use crate::data::Kind;
 use crate::lookup::{Signature, Usage};
@@ -26,7 +26,10 @@ pub(crate) struct Effects {
 }
 
 pub(super) fn effects(script: &Script, inputs: &Inputs, types: &Types) -> Effects {
-    let unused = |lookup: &Signature| Usage { columns: vec![lookup.columns.len() == 1; lookup.columns.len()], ..Usage::default() };
+    let unused = |lookup: &Signature| Usage {
+        columns: vec![lookup.columns.len() == 1; lookup.columns.len()],
+        ..Usage::default()
+    };
     let mut effects = Effects { lookups: inputs.lookups.iter().map(unused).collect(), ..Effects::default() };
     script.inlined.visit(&[Phase::Row], &mut |expr| effects.note_in_row(expr));
     script.inlined.visit(&Phase::ALL, &mut |expr| effects.note(expr, inputs, types));
@@ -40,12 +43,23 @@ impl Effects {
     fn note_in_row(&mut self, expr: &Expr) {
         let effect = match &expr.node {
             Node::Op(Op::Emit, _) => &mut self.emits,
-            Node::Op(Op::State(_, Access::Set | Access::Append(_) | Access::Push), _) => &mut self.changes_state,
-            Node::Op(Op::State(_, Access::Call(function, _)), _) if function.name == "remove" => &mut self.changes_state,
+            Node::Op(Op::State(_, Access::Set | Access::Append(_) | Access::Push), _) => {
+                &mut self.changes_state
+            }
+            Node::Op(Op::State(_, Access::Call(function, _)), _) if function.name == "remove" => {
+                &mut self.changes_state
+            }
             Node::Method(..) | Node::Closure(..) | Node::Invoke(..) => &mut self.interpreted,
             Node::Op(Op::Lookup { id, all: false, named: true }, args) => {
-                let names = args.iter().map(|arg| if let Node::Op(Op::Source(name), _) = arg.node { Some(name) } else { None });
-                self.direct_calls.extend(names.collect::<Option<Vec<_>>>().filter(|names| !names.is_empty()).map(|names| (*id, names)));
+                let names = args
+                    .iter()
+                    .map(|arg| if let Node::Op(Op::Source(name), _) = arg.node { Some(name) } else { None });
+                self.direct_calls.extend(
+                    names
+                        .collect::<Option<Vec<_>>>()
+                        .filter(|names| !names.is_empty())
+                        .map(|names| (*id, names)),
+                );
                 return;
             }
             _ => return,
@@ -66,8 +80,14 @@ impl Effects {
         }
         match &expr.node {
             Node::Op(Op::Is(Kind::Null), _) => {}
-            Node::Op(Op::Function(function), args) if matches!(function.name, "==" | "!=") && args.iter().any(|arg| arg.ty.kinds.single() == Some(Kind::Null)) => {}
-            Node::Op(Op::Function(function), args) if function.name == "[]" && args[1].constant().is_some() => self.use_columns(&args[0].ty, Some((&args[1], inputs))),
+            Node::Op(Op::Function(function), args)
+                if matches!(function.name, "==" | "!=")
+                    && args.iter().any(|arg| arg.ty.kinds.single() == Some(Kind::Null)) => {}
+            Node::Op(Op::Function(function), args)
+                if function.name == "[]" && args[1].constant().is_some() =>
+            {
+                self.use_columns(&args[0].ty, Some((&args[1], inputs)))
+            }
             Node::Op(..) | Node::Call(..) | Node::Invoke(..) | Node::Closure(..) => self.use_operands(expr),
             Node::Mutate(var, ..) | Node::Method(var, ..) => {
                 self.use_columns(&types.variables[var.0], None);

@@ -32,16 +32,27 @@ pub(super) fn infer(code: &mut Code, symbols: &Symbols, inputs: &Inputs) -> Type
     let params = code.functions.iter().flat_map(|function| &function.params);
     inference.unknown(params.chain([&Var::THIS]));
     while std::mem::take(&mut inference.changed) {
-        for body in code.phases.iter_mut().map(|(_, body)| body).chain(code.functions.iter_mut().map(|function| &mut function.body)) {
+        for body in code
+            .phases
+            .iter_mut()
+            .map(|(_, body)| body)
+            .chain(code.functions.iter_mut().map(|function| &mut function.body))
+        {
             inference.expr(body);
         }
     }
-    Types { variables: inference.slots[..first_label].to_vec(), state: inference.slots[first_state..first_column].to_vec() }
+    Types {
+        variables: inference.slots[..first_label].to_vec(),
+        state: inference.slots[first_state..first_column].to_vec(),
+    }
 }
 
 fn constant(value: &Owned) -> Ty {
     match value {
-        Owned::Map(entries) => Ty::shaped(Kinds::MAP, entries.iter().map(|(key, value)| Shape::Key(key.clone(), constant(value).likely))),
+        Owned::Map(entries) => Ty::shaped(
+            Kinds::MAP,
+            entries.iter().map(|(key, value)| Shape::Key(key.clone(), constant(value).likely)),
+        ),
         _ => Ty::of(Kinds::of(value.view(&Arena::new()).kind())),
     }
 }
@@ -81,7 +92,9 @@ impl Inference<'_> {
                 let receiver = self.slots[var.0].clone();
                 self.widen(var.0, &changed(op, &receiver, args));
                 match op {
-                    Op::Function(function) => function.result(&[&receiver].into_iter().chain(types(args)).collect::<Vec<_>>()),
+                    Op::Function(function) => {
+                        function.result(&[&receiver].into_iter().chain(types(args)).collect::<Vec<_>>())
+                    }
                     _ => Ty::of(Kinds::NULL),
                 }
             }
@@ -149,7 +162,10 @@ impl Inference<'_> {
             Op::Slice { .. } => Ty::of(args[0].ty.kinds & (Kinds::TEXT | Kinds::ARRAY | Kinds::BLOB)),
             Op::Interpolate | Op::FileName => Ty::of(Kinds::TEXT),
             Op::Array => Ty::of(Kinds::ARRAY),
-            Op::Map(keys) => Ty::shaped(Kinds::MAP, keys.iter().zip(args).map(|(key, value)| Shape::Key(key.clone(), value.ty.likely))),
+            Op::Map(keys) => Ty::shaped(
+                Kinds::MAP,
+                keys.iter().zip(args).map(|(key, value)| Shape::Key(key.clone(), value.ty.likely)),
+            ),
             Op::Is(_) => Ty::of(Kinds::BOOL),
             Op::Expect(kinds, _) => args[0].ty.only(*kinds),
             Op::Source(name) => Ty::column(&self.inputs.columns[self.inputs.positions[*name]]),
@@ -164,7 +180,17 @@ impl Inference<'_> {
             Op::Lookup { id, all: false, .. } => self.lookup_result(*id).or(&null),
             Op::Caught => Ty::of(Kinds::ANY),
             Op::Skip | Op::Reject | Op::Throw | Op::Abort | Op::Interpret => Ty::default(),
-            Op::Append(_) | Op::Store(_) | Op::Push | Op::Discard(_) | Op::SetDstAt | Op::SetDstRow | Op::Emit | Op::EmitTo(_) | Op::Print | Op::Stop | Op::Step => null,
+            Op::Append(_)
+            | Op::Store(_)
+            | Op::Push
+            | Op::Discard(_)
+            | Op::SetDstAt
+            | Op::SetDstRow
+            | Op::Emit
+            | Op::EmitTo(_)
+            | Op::Print
+            | Op::Stop
+            | Op::Step => null,
         }
     }
 
@@ -173,11 +199,17 @@ impl Inference<'_> {
         match (access, args) {
             (Access::Get, []) => whole,
             (Access::Set, [value]) => self.widen(slot, &Ty::new(value.ty.kinds, value.ty.likely)),
-            (Access::Append(plus), [_]) => self.widen(slot, &changed(&Op::Append(plus.clone()), &whole, args)),
+            (Access::Append(plus), [_]) => {
+                self.widen(slot, &changed(&Op::Append(plus.clone()), &whole, args))
+            }
             // A change further in can turn a row into a map, and add any key.
-            (Access::Set | Access::Append(_) | Access::Push, _) => self.widen(slot, &changed_container(&whole, Shape::Unknown)),
+            (Access::Set | Access::Append(_) | Access::Push, _) => {
+                self.widen(slot, &changed_container(&whole, Shape::Unknown))
+            }
             (Access::Get, _) => Ty::of(Kinds::ANY),
-            (Access::Call(function, operands), _) => Ty::of(function.returns(&vec![Kinds::ANY; operands + 1])),
+            (Access::Call(function, operands), _) => {
+                Ty::of(function.returns(&vec![Kinds::ANY; operands + 1]))
+            }
         }
     }
 
@@ -210,10 +242,14 @@ impl Inference<'_> {
             return Function::property(name).result(&[&container.not_null()]);
         }
         let field = |shape: &Shape| match shape {
-            Shape::Lookup(id) => self.inputs.field(*id, key).map(|position| Ty::column(&self.inputs.lookups[*id].columns[position])),
+            Shape::Lookup(id) => self
+                .inputs
+                .field(*id, key)
+                .map(|position| Ty::column(&self.inputs.lookups[*id].columns[position])),
             _ => None,
         };
-        let fields = container.shapes.iter().map(field).try_fold(Ty::default(), |all, field| Some(all.or(&field?)));
+        let fields =
+            container.shapes.iter().map(field).try_fold(Ty::default(), |all, field| Some(all.or(&field?)));
         fields.filter(|_| kinds == Kinds::ROW).unwrap_or(Ty::of(Kinds::ANY))
     }
 }
@@ -225,8 +261,13 @@ fn types(exprs: &[Expr]) -> impl Iterator<Item = &Ty> {
 /// What a variable can hold after `op` has changed it.
 fn changed(op: &Op, receiver: &Ty, args: &[Expr]) -> Ty {
     match (op, args) {
-        (Op::Append(plus), [value]) => plus.result(&[receiver, &value.ty]).or(&changed_container(receiver, Shape::Unknown)),
-        (Op::Store(_), [key, value]) => changed_container(receiver, key.text().map_or(Shape::Unknown, |key| Shape::Key(key.into(), value.ty.likely))),
+        (Op::Append(plus), [value]) => {
+            plus.result(&[receiver, &value.ty]).or(&changed_container(receiver, Shape::Unknown))
+        }
+        (Op::Store(_), [key, value]) => changed_container(
+            receiver,
+            key.text().map_or(Shape::Unknown, |key| Shape::Key(key.into(), value.ty.likely)),
+        ),
         _ => changed_container(receiver, Shape::Unknown),
     }
 }

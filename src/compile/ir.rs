@@ -54,11 +54,19 @@ pub(crate) enum Node {
     Scope(Label, Box<Expr>),
     Loop(Label, Box<Expr>),
     /// A loop over an array or the characters of a text.
-    For { label: Label, item: Var, items: Box<Expr>, body: Box<Expr> },
+    For {
+        label: Label,
+        item: Var,
+        items: Box<Expr>,
+        body: Box<Expr>,
+    },
     Leave(Label, Box<Expr>),
     Continue(Label),
     /// The handler starts with `Op::Caught`.
-    Try { body: Box<Expr>, handler: Box<Expr> },
+    Try {
+        body: Box<Expr>,
+        handler: Box<Expr>,
+    },
     /// A call of `Code::functions[_]`.
     Call(usize, Vec<Expr>),
     /// The same with `this` bound to a variable. Only the interpreter runs this and the next two.
@@ -78,7 +86,9 @@ pub(crate) enum Op {
     Store(Function),
     Push,
     /// `value[start..end]`.
-    Slice { inclusive: bool },
+    Slice {
+        inclusive: bool,
+    },
     Interpolate,
     Array,
     Map(Vec<String>),
@@ -103,7 +113,11 @@ pub(crate) enum Op {
     /// A `[state]` value by position. The operands are a path of keys into it, then those of the access.
     State(usize, Access),
     /// `named` is false if the script computes the lookup's name.
-    Lookup { id: usize, all: bool, named: bool },
+    Lookup {
+        id: usize,
+        all: bool,
+        named: bool,
+    },
     Emit,
     /// Writes to an output by its position in `Job::destinations`.
     EmitTo(usize),
@@ -212,10 +226,27 @@ impl Expr {
     pub fn children(&self) -> Vec<&Expr> {
         match &self.node {
             Node::Const(_) | Node::Var(_) | Node::Continue(_) => vec![],
-            Node::Let(_, only) | Node::Set(_, only) | Node::Scope(_, only) | Node::Loop(_, only) | Node::Leave(_, only) | Node::Closure(_, only) => vec![only],
-            Node::Op(_, all) | Node::Mutate(_, _, all) | Node::Block(all) | Node::And(all) | Node::Or(all) | Node::Coalesce(all) | Node::Call(_, all) | Node::Method(_, _, all) | Node::Invoke(_, all) => all.iter().collect(),
-            Node::If(arms, otherwise) => arms.iter().flat_map(|(test, then)| [test, then]).chain([&**otherwise]).collect(),
-            Node::For { items: first, body: second, .. } | Node::Try { body: first, handler: second } => vec![first, second],
+            Node::Let(_, only)
+            | Node::Set(_, only)
+            | Node::Scope(_, only)
+            | Node::Loop(_, only)
+            | Node::Leave(_, only)
+            | Node::Closure(_, only) => vec![only],
+            Node::Op(_, all)
+            | Node::Mutate(_, _, all)
+            | Node::Block(all)
+            | Node::And(all)
+            | Node::Or(all)
+            | Node::Coalesce(all)
+            | Node::Call(_, all)
+            | Node::Method(_, _, all)
+            | Node::Invoke(_, all) => all.iter().collect(),
+            Node::If(arms, otherwise) => {
+                arms.iter().flat_map(|(test, then)| [test, then]).chain([&**otherwise]).collect()
+            }
+            Node::For { items: first, body: second, .. } | Node::Try { body: first, handler: second } => {
+                vec![first, second]
+            }
         }
     }
 
@@ -240,10 +271,15 @@ impl Expr {
     pub fn constant(&self) -> Option<Owned> {
         match &self.node {
             Node::Const(value) => Some(value.clone()),
-            Node::Op(Op::Array, items) => items.iter().map(Expr::constant).collect::<Option<_>>().map(Owned::Array),
-            Node::Op(Op::Map(keys), values) => {
-                keys.iter().zip(values).map(|(key, value)| Some((key.clone(), value.constant()?))).collect::<Option<_>>().map(Owned::Map)
+            Node::Op(Op::Array, items) => {
+                items.iter().map(Expr::constant).collect::<Option<_>>().map(Owned::Array)
             }
+            Node::Op(Op::Map(keys), values) => keys
+                .iter()
+                .zip(values)
+                .map(|(key, value)| Some((key.clone(), value.constant()?)))
+                .collect::<Option<_>>()
+                .map(Owned::Map),
             _ => None,
         }
     }

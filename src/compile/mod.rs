@@ -71,11 +71,18 @@ impl Script {
         let mut symbols = Symbols::new();
         let plain = lower::lower(job, &files, &mut symbols, Form::Plain)?;
         let inlined = lower::lower(job, &files, &mut symbols, Form::Inlined)?;
-        Ok(Script { documents: files.into_iter().map(|file| file.document).collect(), symbols, plain, inlined })
+        Ok(Script {
+            documents: files.into_iter().map(|file| file.document).collect(),
+            symbols,
+            plain,
+            inlined,
+        })
     }
 
     pub fn bind(mut self, job: &Job, source: &Source, lookups: &[Signature]) -> Result<Program> {
-        let position = |(name, span): (&String, &Span)| source.position(name).map_err(|error| error.at(self.place(*span)));
+        let position = |(name, span): (&String, &Span)| {
+            source.position(name).map_err(|error| error.at(self.place(*span)))
+        };
         let inputs = Inputs {
             columns: source.columns().to_vec(),
             positions: self.symbols.source_names.iter().map(position).collect::<Result<_>>()?,
@@ -87,15 +94,41 @@ impl Script {
         let outputs = outputs::outputs(&self, &inputs, job)?;
         let effects = effects::effects(&self, &inputs, &types);
 
-        let mut used_columns = if effects.reads_every_column { (0..inputs.columns.len()).collect() } else { inputs.positions.clone() };
+        let mut used_columns = if effects.reads_every_column {
+            (0..inputs.columns.len()).collect()
+        } else {
+            inputs.positions.clone()
+        };
         used_columns.sort_unstable();
         used_columns.dedup();
-        let source_slots = inputs.positions.iter().map(|position| used_columns.partition_point(|used| used < position)).collect();
+        let source_slots = inputs
+            .positions
+            .iter()
+            .map(|position| used_columns.partition_point(|used| used < position))
+            .collect();
         // A name with no column occurs only in functions that nothing calls.
-        let output_slots = self.symbols.output_names.keys().map(|name| outputs[0].position(name).unwrap_or(usize::MAX)).collect();
-        let rows = [&inputs.columns, &outputs[0].columns].into_iter().chain(lookups.iter().map(|lookup| &lookup.columns));
-        let row_names = rows.map(|columns| columns.iter().map(|column| column.name.clone()).collect()).collect();
-        Ok(Program { script: self, inputs, types, effects, outputs, used_columns, source_slots, output_slots, row_names })
+        let output_slots = self
+            .symbols
+            .output_names
+            .keys()
+            .map(|name| outputs[0].position(name).unwrap_or(usize::MAX))
+            .collect();
+        let rows = [&inputs.columns, &outputs[0].columns]
+            .into_iter()
+            .chain(lookups.iter().map(|lookup| &lookup.columns));
+        let row_names =
+            rows.map(|columns| columns.iter().map(|column| column.name.clone()).collect()).collect();
+        Ok(Program {
+            script: self,
+            inputs,
+            types,
+            effects,
+            outputs,
+            used_columns,
+            source_slots,
+            output_slots,
+            row_names,
+        })
     }
 
     pub fn place(&self, span: Span) -> Place {
@@ -111,7 +144,7 @@ impl Script {
         let mut names = Vec::new();
         self.inlined.visit(&Phase::ALL, &mut |expr| {
             if let Some(Op::Dst(name)) = expr.op() {
-                names.push((self.symbols.output_names.keys()[*name].as_str(), expr.span));
+                names.push((self.symbols.output_name(*name), expr.span));
             }
         });
         names
@@ -124,8 +157,12 @@ impl Inputs {
         let columns = &self.lookups[lookup].columns;
         match key.constant()? {
             Owned::Text(name) => columns.iter().position(|column| column.name == name),
-            Owned::Int(position) if position < 0 => columns.len().checked_sub(position.unsigned_abs().try_into().ok()?),
-            Owned::Int(position) => usize::try_from(position).ok().filter(|position| *position < columns.len()),
+            Owned::Int(position) if position < 0 => {
+                columns.len().checked_sub(position.unsigned_abs().try_into().ok()?)
+            }
+            Owned::Int(position) => {
+                usize::try_from(position).ok().filter(|position| *position < columns.len())
+            }
             _ => None,
         }
     }

@@ -63,13 +63,15 @@ pub(super) fn outputs(script: &Script, inputs: &Inputs, job: &Job) -> Result<Vec
             let (span, value) = (write.span, &write.children()[0].ty);
             let known = match write.op() {
                 Some(Op::SetDst(name)) if position == 0 => {
-                    let name = script.symbols.output_names.keys()[*name].clone();
+                    let name = script.symbols.output_name(*name).into();
                     offers.push(Offer { name, likely: value.likely, span, origin: Origin::Named });
                     true
                 }
                 Some(Op::SetDstAt) => position > 0,
                 Some(Op::SetDstRow) if position == 0 => offer_row(value, span, inputs, None, &mut offers),
-                Some(Op::EmitTo(output)) if position == *output => offer_row(value, span, inputs, outputs.first(), &mut offers),
+                Some(Op::EmitTo(output)) if position == *output => {
+                    offer_row(value, span, inputs, outputs.first(), &mut offers)
+                }
                 _ => true,
             };
             computed = computed.or((!known).then_some(span));
@@ -78,7 +80,10 @@ pub(super) fn outputs(script: &Script, inputs: &Inputs, job: &Job) -> Result<Vec
             (Some(stated), _) => stated_columns(stated, &offers, script, job, &key)?,
             (None, Some(span)) if !offers.iter().any(|offer| matches!(offer.origin, Origin::Source(_))) => {
                 let error = Error::mistake("the names of these columns are not known before the run");
-                return Err(script.mistake(span, error.remedy(format!("list them under [{}]: columns = [\"…\"]", key.join(".")))));
+                return Err(script.mistake(
+                    span,
+                    error.remedy(format!("list them under [{}]: columns = [\"…\"]", key.join("."))),
+                ));
             }
             (None, _) => offered_columns(&offers),
         };
@@ -95,13 +100,28 @@ pub(super) fn outputs(script: &Script, inputs: &Inputs, job: &Job) -> Result<Vec
 }
 
 /// Adds the columns of a whole row or map. False if it can have others.
-fn offer_row(row: &Ty, span: Span, inputs: &Inputs, destination: Option<&Output>, offers: &mut Vec<Offer>) -> bool {
+fn offer_row(
+    row: &Ty,
+    span: Span,
+    inputs: &Inputs,
+    destination: Option<&Output>,
+    offers: &mut Vec<Offer>,
+) -> bool {
     let part = |name: &str, likely| Offer { name: name.into(), likely, span, origin: Origin::Part };
-    let parts = |columns: &[Column]| columns.iter().map(|column| part(&column.name, column.likely)).collect::<Vec<_>>();
+    let parts = |columns: &[Column]| {
+        columns.iter().map(|column| part(&column.name, column.likely)).collect::<Vec<_>>()
+    };
     for shape in &row.shapes {
         match shape {
-            Shape::Source => offers.extend(parts(&inputs.columns).into_iter().enumerate().map(|(position, offer)| Offer { origin: Origin::Source(position), ..offer })),
-            Shape::Destination => offers.extend(destination.into_iter().flat_map(|output| parts(&output.columns))),
+            Shape::Source => offers.extend(
+                parts(&inputs.columns)
+                    .into_iter()
+                    .enumerate()
+                    .map(|(position, offer)| Offer { origin: Origin::Source(position), ..offer }),
+            ),
+            Shape::Destination => {
+                offers.extend(destination.into_iter().flat_map(|output| parts(&output.columns)))
+            }
             Shape::Lookup(id) => offers.extend(parts(&inputs.lookups[*id].columns)),
             Shape::Key(name, likely) => offers.push(part(name, *likely)),
             Shape::LookupAll(_) | Shape::Unknown => {}
@@ -132,7 +152,13 @@ fn offered_columns(offers: &[Offer]) -> Output {
     output
 }
 
-fn stated_columns(stated: &[String], offers: &[Offer], script: &Script, job: &Job, key: Key) -> Result<Output> {
+fn stated_columns(
+    stated: &[String],
+    offers: &[Offer],
+    script: &Script,
+    job: &Job,
+    key: Key,
+) -> Result<Output> {
     let key = [key, &["columns"]].concat();
     let mut output = Output { stated: true, ..Output::default() };
     for (position, name) in stated.iter().enumerate() {
@@ -140,17 +166,22 @@ fn stated_columns(stated: &[String], offers: &[Offer], script: &Script, job: &Jo
             return Err(job.mistake(&key, format!("the column `{name}` is listed twice")));
         }
     }
-    let left_out: Vec<&Offer> = offers.iter().filter(|offer| output.position(&offer.name).is_none()).collect();
+    let left_out: Vec<&Offer> =
+        offers.iter().filter(|offer| output.position(&offer.name).is_none()).collect();
     if let Some(Offer { name, span, .. }) = left_out.iter().find(|offer| offer.origin == Origin::Named) {
         let error = Error::mistake(format!("`{name}` is not among the destination's `columns`"));
         return Err(script.mistake(*span, error.suggest(name, stated)));
     }
     // A listed column may stay empty on purpose, but not while a column of nearly its name is dropped.
-    let is_near = |name: &str, offer: &Offer| strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &offer.name.to_lowercase()) >= 0.7;
+    let is_near = |name: &str, offer: &Offer| {
+        strsim::normalized_damerau_levenshtein(&name.to_lowercase(), &offer.name.to_lowercase()) >= 0.7
+    };
     let passes_through = job.script.is_none() && job.script_text.is_none();
     for name in stated.iter().filter(|name| !offers.iter().any(|offer| offer.name == **name)) {
         if passes_through || left_out.iter().any(|offer| is_near(name, offer)) {
-            return Err(job.mistake(&key, format!("nothing fills the column `{name}`")).suggest(name, left_out.iter().map(|offer| &offer.name)));
+            return Err(job
+                .mistake(&key, format!("nothing fills the column `{name}`"))
+                .suggest(name, left_out.iter().map(|offer| &offer.name)));
         }
     }
     Ok(output)
@@ -162,10 +193,15 @@ fn fill_in(output: &mut Output, offers: &[Offer], inputs: &Inputs, computed: boo
     for (position, name) in output.names.iter().enumerate().rev() {
         free.entry(name).or_default().push(position);
     }
-    output.from_source = inputs.columns.iter().map(|column| free.get_mut(column.name.as_str())?.pop()).collect();
+    output.from_source =
+        inputs.columns.iter().map(|column| free.get_mut(column.name.as_str())?.pop()).collect();
     output.takes_source = output.stated || output.from_source.iter().all(Option::is_some);
     for offer in offers {
-        let position = if let Origin::Source(position) = offer.origin { output.from_source[position] } else { output.positions.get(&offer.name).copied() };
+        let position = if let Origin::Source(position) = offer.origin {
+            output.from_source[position]
+        } else {
+            output.positions.get(&offer.name).copied()
+        };
         if let Some(column) = position.map(|position| &mut output.columns[position]) {
             column.likely = column.likely | if computed { Kinds::ANY } else { offer.likely };
         }

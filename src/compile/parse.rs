@@ -34,7 +34,9 @@ pub(super) fn parse(job: &Job) -> Result<Vec<File>> {
     let mut next = 0;
     while next < files.len() {
         for (alias, path, place) in imports(&files[next], next)? {
-            let known = files.iter().position(|file| same_file::is_same_file(&file.document.path, &path).unwrap_or(false));
+            let known = files
+                .iter()
+                .position(|file| same_file::is_same_file(&file.document.path, &path).unwrap_or(false));
             let position = known.unwrap_or(files.len());
             if known.is_none() {
                 files.push(parse_file(&engine, read(&path).map_err(|error| error.at(place))?)?);
@@ -47,7 +49,8 @@ pub(super) fn parse(job: &Job) -> Result<Vec<File>> {
 }
 
 fn read(path: &Path) -> Result<Document> {
-    let text = std::fs::read_to_string(path).map_err(|cause| Error::io("read", path, cause).into_kind(ErrorKind::Mistake))?;
+    let text = std::fs::read_to_string(path)
+        .map_err(|cause| Error::io("read", path, cause).into_kind(ErrorKind::Mistake))?;
     Ok(Document { path: path.into(), text: text.trim_start_matches('\u{feff}').into() })
 }
 
@@ -64,7 +67,9 @@ fn imports(file: &File, position: usize) -> Result<Vec<(String, PathBuf, Place)>
         let (target, alias) = &**import;
         let place = place(&file.document, span(position, target.position()));
         let (rhai::Expr::StringConstant(name, _), false) = (target, alias.is_empty()) else {
-            return Err(Error::mistake("an import needs a file name in quotes and an alias").at(place).remedy(r#"write it as: import "rules" as rules;"#));
+            return Err(Error::mistake("an import needs a file name in quotes and an alias")
+                .at(place)
+                .remedy(r#"write it as: import "rules" as rules;"#));
         };
         let name = format!("{}.rhai", name.trim_end_matches(".rhai"));
         found.push((alias.name.to_string(), file.document.path.with_file_name("").join(name), place));
@@ -79,7 +84,8 @@ fn explain(ParseError(cause, position): &ParseError, document: &Arc<Document>) -
         Error::mistake(format!("`{word}` is a reserved word in Rhai"))
             .remedy(format!(r#"reach a column of that name with brackets: src["{word}"], dst["{word}"]"#))
     } else if let ParseErrorType::Reserved(word) = &**cause {
-        let remedy = if matches!(word.as_str(), "null" | "nil") { "null is written ()" } else { "use another name" };
+        let remedy =
+            if matches!(word.as_str(), "null" | "nil") { "null is written ()" } else { "use another name" };
         Error::mistake(format!("`{word}` is a reserved word in Rhai")).remedy(remedy)
     } else {
         Error::mistake(cause.to_string())
@@ -95,7 +101,8 @@ pub(super) fn span(file: usize, position: Position) -> Span {
 pub(super) fn place(document: &Arc<Document>, span: Span) -> Place {
     let text = &document.text;
     let line_start: usize = text.split_inclusive('\n').take(span.line.saturating_sub(1)).map(str::len).sum();
-    let start = line_start + text[line_start..].chars().take(span.column.saturating_sub(1)).map(char::len_utf8).sum::<usize>();
+    let start = line_start
+        + text[line_start..].chars().take(span.column.saturating_sub(1)).map(char::len_utf8).sum::<usize>();
     let rest = &text[start..];
     let length = |belongs: fn(char) -> bool| rest.find(|letter| !belongs(letter)).unwrap_or(rest.len());
     let quoted = rest.strip_prefix('"').and_then(|inner| inner.find('"')).map_or(0, |end| end + 2);

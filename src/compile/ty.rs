@@ -32,7 +32,11 @@ impl Ty {
     }
 
     pub fn new(kinds: Kinds, likely: Kinds) -> Self {
-        Self { kinds, likely, shapes: Vec::from_iter(kinds.overlaps(Kinds::CONTAINER).then_some(Shape::Unknown)) }
+        Self {
+            kinds,
+            likely,
+            shapes: Vec::from_iter(kinds.overlaps(Kinds::CONTAINER).then_some(Shape::Unknown)),
+        }
     }
 
     pub fn shaped(kinds: Kinds, shapes: impl IntoIterator<Item = Shape>) -> Self {
@@ -73,7 +77,8 @@ impl Ty {
 
 impl Function {
     pub fn result(&self, args: &[&Ty]) -> Ty {
-        let returns = |kinds: fn(&Ty) -> Kinds| self.returns(&args.iter().map(|arg| kinds(arg)).collect::<Vec<_>>());
+        let returns =
+            |kinds: fn(&Ty) -> Kinds| self.returns(&args.iter().map(|arg| kinds(arg)).collect::<Vec<_>>());
         Ty::new(returns(|arg| arg.kinds), returns(|arg| arg.likely))
     }
 
@@ -90,7 +95,13 @@ impl Function {
         let Some(kinds) = args.get(position) else {
             return candidates.first().map_or(Kinds::NONE, |first| self.overloads[*first].returns);
         };
-        let admitting = |kind: Kind| candidates.iter().copied().filter(|index| self.overloads[*index].params[position].1.has(kind)).collect();
+        let admitting = |kind: Kind| {
+            candidates
+                .iter()
+                .copied()
+                .filter(|index| self.overloads[*index].params[position].1.has(kind))
+                .collect()
+        };
         let mut groups: Vec<Vec<usize>> = kinds.iter().map(admitting).collect();
         groups.sort();
         groups.dedup();

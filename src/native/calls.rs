@@ -43,20 +43,29 @@ pub(super) struct Site<'p> {
 }
 
 /// Takes `site.operands` values from `values`, and leaves the result after them. False means unwind.
-pub(super) type Helper = for<'a> unsafe extern "C" fn(frame: &mut Frame<'a>, site: &Site, values: *mut Value<'a>) -> bool;
+pub(super) type Helper =
+    for<'a> unsafe extern "C" fn(frame: &mut Frame<'a>, site: &Site, values: *mut Value<'a>) -> bool;
 
 impl<'a> Frame<'a> {
     #[inline]
     pub fn new(host: &mut Host<'a>, source: &'a [Value<'a>]) -> Self {
-        Self { host, source: source.as_ptr(), depth: 0, tails: [Tail { end: ptr::null_mut(), limit: ptr::null_mut() }; 4] }
+        Self {
+            host,
+            source: source.as_ptr(),
+            depth: 0,
+            tails: [Tail { end: ptr::null_mut(), limit: ptr::null_mut() }; 4],
+        }
     }
 
     /// `old` followed by `added`, in amortised constant time for each item.
     fn grow<T: Copy>(&mut self, host: &Host<'a>, old: &'a [T], added: &[T]) -> &'a [T] {
         let (old_end, needed) = (old.as_ptr_range().end.cast::<u8>(), size_of_val(added));
-        let has_room = |tail: &Tail| !old.is_empty() && ptr::eq(tail.end, old_end) && tail.limit.addr() - tail.end.addr() >= needed;
+        let has_room = |tail: &Tail| {
+            !old.is_empty() && ptr::eq(tail.end, old_end) && tail.limit.addr() - tail.end.addr() >= needed
+        };
         let found = self.tails.iter().position(has_room);
-        self.tails[..=found.unwrap_or(self.tails.len() - 1)].rotate_right(1);
+        let oldest = self.tails.len() - 1;
+        self.tails[..=found.unwrap_or(oldest)].rotate_right(1);
         let tail = &mut self.tails[0];
         // SAFETY: a tail lies within one allocation of the row's arena, which lasts for `'a`, and
         // `old` is the stretch of that allocation just before `end`. There is room for `added`.
@@ -64,8 +73,16 @@ impl<'a> Frame<'a> {
             if found.is_none() {
                 // Generated code fills a text's room unasked, so that room ends at the limit for texts.
                 let length = old.len() + added.len();
-                let size = (2 * length).max(32 / size_of::<T>()).min(host.context.limits.text_size.0 as usize).max(length) * size_of::<T>();
-                let start = host.context.arena.alloc_layout(Layout::from_size_align_unchecked(size, align_of::<T>())).as_ptr();
+                let size = (2 * length)
+                    .max(32 / size_of::<T>())
+                    .min(host.context.limits.text_size.0 as usize)
+                    .max(length)
+                    * size_of::<T>();
+                let start = host
+                    .context
+                    .arena
+                    .alloc_layout(Layout::from_size_align_unchecked(size, align_of::<T>()))
+                    .as_ptr();
                 start.cast::<T>().copy_from_nonoverlapping(old.as_ptr(), old.len());
                 *tail = Tail { end: start.add(size_of_val(old)), limit: start.add(size) };
             }

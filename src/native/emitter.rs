@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::types::I64;
-use cranelift_codegen::ir::{self, Block, InstBuilder, SigRef, StackSlot, StackSlotData, StackSlotKind, types};
+use cranelift_codegen::ir::{
+    self, Block, InstBuilder, SigRef, StackSlot, StackSlotData, StackSlotKind, types,
+};
 use cranelift_frontend::FunctionBuilder;
 use cranelift_jit::JITModule;
 use cranelift_module::{FuncId, Module};
@@ -49,20 +51,47 @@ pub(super) struct Target {
 }
 
 impl<'e, 'p> Emitter<'e, 'p> {
-    pub fn new(mut builder: FunctionBuilder<'e>, program: &'p Program, module: &'e mut JITModule, functions: &'e [FuncId], data: &'e mut Data<'p>, phase: Option<Phase>) -> Self {
+    pub fn new(
+        mut builder: FunctionBuilder<'e>,
+        program: &'p Program,
+        module: &'e mut JITModule,
+        functions: &'e [FuncId],
+        data: &'e mut Data<'p>,
+        phase: Option<Phase>,
+    ) -> Self {
         let entry = builder.create_block();
         builder.append_block_params_for_function_params(entry);
         builder.switch_to_block(entry);
         let frame = builder.block_params(entry)[0];
-        let host = builder.ins().load(I64, ir::MemFlagsData::trusted(), frame, offset_of!(Frame, host) as i32);
-        let scratch = builder.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, VALUE_SIZE as u32, 3));
+        let host =
+            builder.ins().load(I64, ir::MemFlagsData::trusted(), frame, offset_of!(Frame, host) as i32);
+        let scratch = builder.create_sized_stack_slot(StackSlotData::new(
+            StackSlotKind::ExplicitSlot,
+            VALUE_SIZE as u32,
+            3,
+        ));
         let three_words = builder.import_signature(signature(module, 3));
         let handler = builder.create_block();
-        Self { builder, program, module, functions, data, phase, frame, host, handler, targets: HashMap::new(), variables: HashMap::new(), scratch, three_words }
+        Self {
+            builder,
+            program,
+            module,
+            functions,
+            data,
+            phase,
+            frame,
+            host,
+            handler,
+            targets: HashMap::new(),
+            variables: HashMap::new(),
+            scratch,
+            three_words,
+        }
     }
 
     pub fn function(mut self, params: &[Var], body: &'p Expr) {
-        let values = self.builder.block_params(self.builder.current_block().expect("the entry block is open"))[1];
+        let values =
+            self.builder.block_params(self.builder.current_block().expect("the entry block is open"))[1];
         for (position, param) in params.iter().enumerate() {
             let value = self.load(values, position, Kinds::ANY);
             self.assign(*param, value);
@@ -186,6 +215,8 @@ impl<'e, 'p> Emitter<'e, 'p> {
 
 fn narrowed(function: &Function, args: &[Words]) -> Function {
     let mut narrowed = function.clone();
-    narrowed.overloads.retain(|builtin| builtin.params.iter().zip(args).all(|((_, kinds), arg)| kinds.overlaps(arg.kinds)));
+    narrowed
+        .overloads
+        .retain(|builtin| builtin.params.iter().zip(args).all(|((_, kinds), arg)| kinds.overlaps(arg.kinds)));
     narrowed
 }

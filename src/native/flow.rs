@@ -21,7 +21,12 @@ impl<'p> Emitter<'_, 'p> {
             return self.constant(value);
         }
         match &expr.node {
-            Node::Var(Var::THIS) | Node::Set(Var::THIS, _) | Node::Mutate(Var::THIS, ..) | Node::Method(..) | Node::Closure(..) | Node::Invoke(..) => self.give_up(span),
+            Node::Var(Var::THIS)
+            | Node::Set(Var::THIS, _)
+            | Node::Mutate(Var::THIS, ..)
+            | Node::Method(..)
+            | Node::Closure(..)
+            | Node::Invoke(..) => self.give_up(span),
             Node::Const(value) => self.constant(value.clone()),
             Node::Var(var) => self.read(*var),
             Node::Let(var, value) | Node::Set(var, value) => {
@@ -32,7 +37,10 @@ impl<'p> Emitter<'_, 'p> {
             Node::Op(op, args) => self.op(op, args, expr),
             Node::Mutate(var, op, args) => self.mutate(*var, op, args, expr),
             Node::Block(statements) => {
-                let last = statements.iter().map(|statement| self.expr(statement)).fold(None, |_, value| Some(value));
+                let last = statements
+                    .iter()
+                    .map(|statement| self.expr(statement))
+                    .fold(None, |_, value| Some(value));
                 last.unwrap_or_else(|| self.null())
             }
             Node::If(arms, otherwise) => {
@@ -153,7 +161,8 @@ impl<'p> Emitter<'_, 'p> {
         self.builder.def_var(cursor, items.first);
         let item_kinds = self.program.types.variables[item.0].kinds;
         self.labelled(label, kinds, |this, target| {
-            let (done, array, next) = (this.builder.create_block(), this.builder.create_block(), this.join(item_kinds));
+            let (done, array, next) =
+                (this.builder.create_block(), this.builder.create_block(), this.join(item_kinds));
             let at = this.builder.use_var(cursor);
             let more = this.builder.ins().icmp(IntCC::NotEqual, at, end);
             this.unless(more, done);
@@ -182,7 +191,7 @@ impl<'p> Emitter<'_, 'p> {
     /// The character at `at`, with `cursor` moved past it.
     fn next_char(&mut self, cursor: Variable, at: ir::Value, end: ir::Value) -> Words {
         let (decoded, wide) = (self.join(Kinds::CHAR), self.cold_block());
-        let mut arrive = |this: &mut Self, code, length| {
+        let arrive = |this: &mut Self, code, length| {
             let after = this.builder.ins().iadd(at, length);
             this.builder.def_var(cursor, after);
             let letter = this.single(Kind::Char, code);

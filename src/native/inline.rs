@@ -76,7 +76,10 @@ impl<'p> Emitter<'_, 'p> {
             Op::Expect(wanted, _) if args[0].kinds.within(*wanted) => args[0],
             Op::Expect(wanted, _) => self.or_else(kinds, by_runtime, |this, other| {
                 let tests: Vec<_> = wanted.iter().map(|kind| this.is(args[0], kind)).collect();
-                let is_wanted = tests.into_iter().reduce(|a, b| this.builder.ins().bor(a, b)).expect("some kind is wanted");
+                let is_wanted = tests
+                    .into_iter()
+                    .reduce(|a, b| this.builder.ins().bor(a, b))
+                    .expect("some kind is wanted");
                 this.unless(is_wanted, other);
                 this.narrow(args[0], *wanted)
             }),
@@ -89,9 +92,14 @@ impl<'p> Emitter<'_, 'p> {
                 this.null()
             }),
             Op::Function(function) => {
-                if let Some(null) = args.iter().position(|arg| arg.kinds == Kinds::NULL).filter(|_| matches!(function.name, "==" | "!=")) {
+                if let Some(null) = args
+                    .iter()
+                    .position(|arg| arg.kinds == Kinds::NULL)
+                    .filter(|_| matches!(function.name, "==" | "!="))
+                {
                     let (_, condition, _) = COMPARISONS[usize::from(function.name == "!=")];
-                    let flag = self.builder.ins().icmp_imm_u(condition, args[1 - null].tag, Kind::Null as i64);
+                    let flag =
+                        self.builder.ins().icmp_imm_u(condition, args[1 - null].tag, Kind::Null as i64);
                     return self.bool(flag);
                 }
                 if let Some(column) = self.lookup_column(function.name, operands) {
@@ -103,7 +111,10 @@ impl<'p> Emitter<'_, 'p> {
                     });
                 }
                 let (types, texts) = operands.iter().map(|operand| (&operand.ty, operand.text())).unzip();
-                self.by_shortcut(&Use { name: function.name, args: &args, types, texts, result: kinds }, by_runtime)
+                self.by_shortcut(
+                    &Use { name: function.name, args: &args, types, texts, result: kinds },
+                    by_runtime,
+                )
             }
             _ => by_runtime(self),
         }
@@ -119,7 +130,13 @@ impl<'p> Emitter<'_, 'p> {
             this.load(address, 0, receiver.kinds)
         };
         if let Op::Append(_) = op {
-            let call = Use { name: "+=", args: &args, types: vec![receiver, &operands[0].ty], texts: Vec::new(), result: receiver.kinds };
+            let call = Use {
+                name: "+=",
+                args: &args,
+                types: vec![receiver, &operands[0].ty],
+                texts: Vec::new(),
+                result: receiver.kinds,
+            };
             let changed = self.by_shortcut(&call, by_runtime);
             self.assign(var, changed);
             return self.null();
@@ -132,13 +149,20 @@ impl<'p> Emitter<'_, 'p> {
     /// The position that `row.field` reads, if the row can come from one lookup only.
     fn lookup_column(&self, name: &str, operands: &[Expr]) -> Option<usize> {
         match (name, operands) {
-            ("[]", [row, key]) if let [Shape::Lookup(id)] = row.ty.shapes.as_slice() => self.program.inputs.field(*id, key),
+            ("[]", [row, key]) if let [Shape::Lookup(id)] = row.ty.shapes.as_slice() => {
+                self.program.inputs.field(*id, key)
+            }
             _ => None,
         }
     }
 
     /// The value of `quick`, or of `general` if `quick` jumps to the block that it is given.
-    fn or_else(&mut self, kinds: Kinds, general: impl FnOnce(&mut Self) -> Words, quick: impl FnOnce(&mut Self, Block) -> Words) -> Words {
+    fn or_else(
+        &mut self,
+        kinds: Kinds,
+        general: impl FnOnce(&mut Self) -> Words,
+        quick: impl FnOnce(&mut Self, Block) -> Words,
+    ) -> Words {
         let (end, other) = (self.join(kinds), self.cold_block());
         let value = quick(self, other);
         self.arrive(end, value);
@@ -150,7 +174,11 @@ impl<'p> Emitter<'_, 'p> {
 
     fn by_shortcut(&mut self, call: &Use, general: impl FnOnce(&mut Self) -> Words) -> Words {
         // Where anything is likely, the first two shortcuts are enough.
-        let is_likely = |kinds: &&&[Kind]| kinds.iter().zip(&call.types).zip(call.args).all(|((kind, ty), arg)| arg.kinds.has(*kind) && (ty.likely.has(*kind) || ty.likely.within(Kinds::NULL)));
+        let is_likely = |kinds: &&&[Kind]| {
+            kinds.iter().zip(&call.types).zip(call.args).all(|((kind, ty), arg)| {
+                arg.kinds.has(*kind) && (ty.likely.has(*kind) || ty.likely.within(Kinds::NULL))
+            })
+        };
         let chosen: Vec<_> = shortcuts(call.name, call.args.len()).iter().filter(is_likely).take(2).collect();
         if chosen.is_empty() {
             return general(self);
@@ -158,7 +186,9 @@ impl<'p> Emitter<'_, 'p> {
         let (end, unsure) = (self.join(call.result), self.cold_block());
         for (position, kinds) in chosen.iter().enumerate() {
             let next = if position + 1 == chosen.len() { unsure } else { self.builder.create_block() };
-            for (arg, kind) in call.args.iter().zip(**kinds).filter(|(arg, kind)| arg.kinds.single() != Some(**kind)) {
+            for (arg, kind) in
+                call.args.iter().zip(**kinds).filter(|(arg, kind)| arg.kinds.single() != Some(**kind))
+            {
                 let is = self.is(*arg, *kind);
                 self.unless(is, next);
             }
@@ -176,7 +206,13 @@ impl<'p> Emitter<'_, 'p> {
         if let Some(&(_, ints, floats)) = COMPARISONS.iter().find(|(name, ..)| *name == call.name) {
             let flag = match kinds[0] {
                 Kind::Text => {
-                    let same = self.same_text(a, b, call.texts[1].or(call.texts[0]).map(|text| (usize::from(call.texts[1].is_some()), text)));
+                    let same = self.same_text(
+                        a,
+                        b,
+                        call.texts[1]
+                            .or(call.texts[0])
+                            .map(|text| (usize::from(call.texts[1].is_some()), text)),
+                    );
                     self.builder.ins().icmp_imm_u(ints, same, 1)
                 }
                 Kind::Float => {
@@ -252,7 +288,11 @@ impl<'p> Emitter<'_, 'p> {
                 let shifted = self.builder.ins().iadd_imm_s(b, 1);
                 let is_safe = self.builder.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, shifted, 1);
                 self.unless(is_safe, unsure);
-                return if name == "/" { self.builder.ins().sdiv(a, b) } else { self.builder.ins().srem(a, b) };
+                return if name == "/" {
+                    self.builder.ins().sdiv(a, b)
+                } else {
+                    self.builder.ins().srem(a, b)
+                };
             }
         };
         let fits = self.builder.create_block();
@@ -283,13 +323,17 @@ impl<'p> Emitter<'_, 'p> {
     /// Compares in the widest pieces that fit. The last may overlap the one before.
     fn has_bytes(&mut self, address: ir::Value, bytes: &[u8]) -> ir::Value {
         let mut same = self.builder.ins().iconst(I8, 1);
-        let Some(piece) = [I64, I32, I16, I8].into_iter().find(|piece| piece.bytes() as usize <= bytes.len()) else { return same };
+        let Some(piece) = [I64, I32, I16, I8].into_iter().find(|piece| piece.bytes() as usize <= bytes.len())
+        else {
+            return same;
+        };
         let width = piece.bytes() as usize;
         for start in (0..bytes.len()).step_by(width).map(|start| start.min(bytes.len() - width)) {
             let mut wanted = [0; 8];
             wanted[..width].copy_from_slice(&bytes[start..][..width]);
             let wanted = self.builder.ins().iconst(piece, i64::from_le_bytes(wanted));
-            let found = self.builder.ins().load(piece, MemFlagsData::new().with_notrap(), address, start as i32);
+            let found =
+                self.builder.ins().load(piece, MemFlagsData::new().with_notrap(), address, start as i32);
             let equal = self.builder.ins().icmp(IntCC::Equal, found, wanted);
             same = self.builder.ins().band(same, equal);
         }
@@ -299,7 +343,10 @@ impl<'p> Emitter<'_, 'p> {
     /// `text += letter`, if the letter is one byte and the text is the latest to grow and has room.
     fn append_ascii(&mut self, text: Words, letter: Words, unsure: Block) -> Words {
         let tail = offset_of!(Frame, tails);
-        let (end, limit) = (self.load_word(self.frame, tail + offset_of!(Tail, end)), self.load_word(self.frame, tail + offset_of!(Tail, limit)));
+        let (end, limit) = (
+            self.load_word(self.frame, tail + offset_of!(Tail, end)),
+            self.load_word(self.frame, tail + offset_of!(Tail, limit)),
+        );
         let code = self.scalar(letter, Kind::Char);
         let text_end = self.builder.ins().iadd(text.first, text.second);
         let checks = [

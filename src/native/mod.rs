@@ -54,10 +54,17 @@ impl<'p> Native<'p> {
         let mut data = Data::default();
         let code = &program.script.inlined;
         let signature = signature(&module, 2);
-        let bodies: Vec<_> = code.functions.iter().map(|function| (None, function.params.as_slice(), &function.body))
+        let bodies: Vec<_> = code
+            .functions
+            .iter()
+            .map(|function| (None, function.params.as_slice(), &function.body))
             .chain(code.phases.iter().map(|(phase, body)| (Some(*phase), &[][..], body)))
             .collect();
-        let ids: Vec<FuncId> = bodies.iter().map(|_| module.declare_anonymous_function(&signature)).collect::<Result<_, _>>().map_err(|error| error.to_string())?;
+        let ids: Vec<FuncId> = bodies
+            .iter()
+            .map(|_| module.declare_anonymous_function(&signature))
+            .collect::<Result<_, _>>()
+            .map_err(|error| error.to_string())?;
         let (mut context, mut scratch) = (module.make_context(), FunctionBuilderContext::new());
         for (&(phase, params, body), id) in bodies.iter().zip(&ids) {
             context.func.signature = signature.clone();
@@ -68,8 +75,11 @@ impl<'p> Native<'p> {
         }
         module.finalize_definitions().map_err(|error| error.to_string())?;
         // SAFETY: each function was compiled with the signature of `Entry`.
-        let entry = |id: &FuncId| unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(*id)) };
-        let entries = bodies.iter().zip(&ids).filter_map(|((phase, ..), id)| Some(((*phase)?, entry(id)))).collect();
+        let entry = |id: &FuncId| unsafe {
+            std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(*id))
+        };
+        let entries =
+            bodies.iter().zip(&ids).filter_map(|((phase, ..), id)| Some(((*phase)?, entry(id)))).collect();
         Ok(Self { entries, module: Some(module), _data: data })
     }
 
@@ -104,10 +114,17 @@ fn new_module() -> Result<JITModule, String> {
     }
     let mut flags = settings::builder();
     let verify = if cfg!(debug_assertions) { "true" } else { "false" };
-    for (name, value) in [("opt_level", "speed"), ("enable_verifier", verify), ("enable_probestack", "true"), ("probestack_strategy", "inline")] {
+    for (name, value) in [
+        ("opt_level", "speed"),
+        ("enable_verifier", verify),
+        ("enable_probestack", "true"),
+        ("probestack_strategy", "inline"),
+    ] {
         flags.set(name, value).map_err(|error| error.to_string())?;
     }
-    let isa = cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| error.to_string())?;
+    let isa = cranelift_native::builder()?
+        .finish(settings::Flags::new(flags))
+        .map_err(|error| error.to_string())?;
     Ok(JITModule::new(JITBuilder::with_isa(isa, default_libcall_names())))
 }
 

@@ -20,7 +20,8 @@ const _: () = {
 };
 
 /// The kinds whose payload takes both words.
-const WIDE: Kinds = Kinds::DECIMAL.or(Kinds::TEXT).or(Kinds::BLOB).or(Kinds::DATETIME).or(Kinds::ARRAY).or(Kinds::MAP);
+const WIDE: Kinds =
+    Kinds::DECIMAL.or(Kinds::TEXT).or(Kinds::BLOB).or(Kinds::DATETIME).or(Kinds::ARRAY).or(Kinds::MAP);
 
 /// A value in registers. Bytes of the payload that its kind does not use hold anything.
 #[derive(Clone, Copy)]
@@ -69,7 +70,9 @@ impl Emitter<'_, '_> {
     fn assemble(&mut self, kinds: Kinds, mut word: impl FnMut(&mut Self, usize) -> ir::Value) -> Words {
         let needed = needed(kinds);
         let tag = kinds.single().map_or(0, |kind| kind as i64);
-        let [tag, first, second] = [0, 1, 2].map(|index| if needed[index] { word(self, index) } else { self.int(if index == 0 { tag } else { 0 }) });
+        let [tag, first, second] = [0, 1, 2].map(|index| {
+            if needed[index] { word(self, index) } else { self.int(if index == 0 { tag } else { 0 }) }
+        });
         Words { tag, first, second, kinds }
     }
 
@@ -129,7 +132,10 @@ impl Emitter<'_, '_> {
             Owned::Char(letter) => self.immediate(Kind::Char, u32::from(letter).into()),
             value => {
                 self.data.constants.push(Box::new(value));
-                let kept = self.data.arena.alloc(self.data.constants[self.data.constants.len() - 1].view(&self.data.arena));
+                let kept = self
+                    .data
+                    .arena
+                    .alloc(self.data.constants[self.data.constants.len() - 1].view(&self.data.arena));
                 if let Value::Text(text) = *kept {
                     let words = [0, text.as_ptr().expose_provenance(), text.len()];
                     return self.assemble(Kinds::TEXT, |this, word| this.int(words[word] as i64));
@@ -159,6 +165,8 @@ impl Emitter<'_, '_> {
     }
 
     pub fn get(&mut self, slot: Slot) -> Words {
-        self.assemble(slot.kinds, |this, word| this.builder.use_var(slot.variables[word].expect("the slot has the words that its kinds need")))
+        self.assemble(slot.kinds, |this, word| {
+            this.builder.use_var(slot.variables[word].expect("the slot has the words that its kinds need"))
+        })
     }
 }

@@ -24,13 +24,18 @@ enum Origin {
 
 impl Feed {
     pub(super) fn new(mut reader: Reader, plan: &Plan) -> Self {
-        let is_stream = |path: &std::path::Path| is_standard_stream(path) || path.metadata().is_ok_and(|found| !found.is_file());
+        let is_stream = |path: &std::path::Path| {
+            is_standard_stream(path) || path.metadata().is_ok_and(|found| !found.is_file())
+        };
         let origin = if plan.job.source.path.as_deref().is_some_and(is_stream) {
             let (sender, receiver) = sync_channel(2);
             std::thread::spawn(move || {
                 loop {
                     let mut chunk = Chunk::default();
-                    let Some(next) = reader.read(&mut chunk).map(|more| more.then_some(chunk)).transpose() else { break };
+                    let Some(next) = reader.read(&mut chunk).map(|more| more.then_some(chunk)).transpose()
+                    else {
+                        break;
+                    };
                     if next.is_err() | sender.send(next).is_err() {
                         break;
                     }
@@ -47,7 +52,9 @@ impl Feed {
     pub(super) fn next(&self, chunk: &mut Chunk, is_over: impl Fn() -> bool) -> Option<(u64, Result<()>)> {
         let (origin, ticket) = &mut *lock(&self.state);
         let read = match origin.as_mut().filter(|_| !is_over())? {
-            Origin::Direct(reader) => reader.read(chunk).inspect(|_| self.monitor.update(|progress| progress.fraction = reader.progress())),
+            Origin::Direct(reader) => reader
+                .read(chunk)
+                .inspect(|_| self.monitor.update(|progress| progress.fraction = reader.progress())),
             Origin::Stream(receiver) => loop {
                 match (receiver.recv_timeout(Duration::from_millis(20)), self.monitor.check()) {
                     (Ok(next), _) => break next.map(|next| *chunk = next).map(|()| true),

@@ -77,8 +77,13 @@ impl<'r> Ledger<'r> {
             uncommitted_rejects: Vec::new(),
         };
         match (plan.resuming, plan.position.finished) {
-            (true, true) => ledger.note("this source is loaded already, so nothing was written; the counts are those of that load".into()),
-            (true, false) => ledger.note(format!("resumed after {} rows; the counts of rows include them", grouped(read))),
+            (true, true) => ledger.note(
+                "this source is loaded already, so nothing was written; the counts are those of that load"
+                    .into(),
+            ),
+            (true, false) => {
+                ledger.note(format!("resumed after {} rows; the counts of rows include them", grouped(read)))
+            }
             (false, _) => {}
         }
         Ok(ledger)
@@ -121,8 +126,13 @@ impl<'r> Ledger<'r> {
         options.monitor.update(|progress| progress.rows = self.rows);
         if let Some(last) = segment.last_reject.filter(|_| too_many) {
             return Err(match job.errors {
-                None => last.into_kind(ErrorKind::Failure).remedy("to set such rows aside and go on, add to the job: [errors] path = \"rejects.csv\""),
-                Some(_) => self.too_many_rejects(&format!("more than {} rows were rejected", grouped(self.rows.rejected - 1))),
+                None => last.into_kind(ErrorKind::Failure).remedy(
+                    "to set such rows aside and go on, add to the job: [errors] path = \"rejects.csv\"",
+                ),
+                Some(_) => self.too_many_rejects(&format!(
+                    "more than {} rows were rejected",
+                    grouped(self.rows.rejected - 1)
+                )),
             });
         }
         segment.failure.map_or(Ok(()), Err)?;
@@ -154,7 +164,12 @@ impl<'r> Ledger<'r> {
         batch.seal();
         let name = if phase == Phase::Start { "start()" } else { "finish()" };
         let failure = ended.err().map(|error| error.during(name).into_kind(ErrorKind::Failure));
-        let segment = Segment { tally: runner.take_tally(session), stopped: runner.stopped, failure, ..Segment::default() };
+        let segment = Segment {
+            tally: runner.take_tally(session),
+            stopped: runner.stopped,
+            failure,
+            ..Segment::default()
+        };
         self.record(segment, &mut batch, &session.state.values)
     }
 
@@ -163,8 +178,14 @@ impl<'r> Ledger<'r> {
         self.failure.take().map_or(Ok(()), Err)?;
         let RowCounts { read, rejected, .. } = self.rows;
         match self.plan.job.errors.as_ref().and_then(|errors| errors.max) {
-            Some(RejectLimit::Percent(most)) if !self.outputs.pipe_closed && rejected as f64 * 100.0 > most * read as f64 => {
-                Err(self.too_many_rejects(&format!("{} of {} rows were rejected, which is more than {most}%", grouped(rejected), grouped(read))))
+            Some(RejectLimit::Percent(most))
+                if !self.outputs.pipe_closed && rejected as f64 * 100.0 > most * read as f64 =>
+            {
+                Err(self.too_many_rejects(&format!(
+                    "{} of {} rows were rejected, which is more than {most}%",
+                    grouped(rejected),
+                    grouped(read)
+                )))
             }
             _ => Ok(!self.outputs.pipe_closed),
         }
@@ -189,12 +210,17 @@ impl<'r> Ledger<'r> {
                 run_sql(job, databases, "after").map_err(|error| error.into_kind(ErrorKind::Failure))?;
             }
             if let Some(restart) = restart {
-                restart.save(&Position { finished: true, ..self.position(state) }, &self.uncommitted_rejects)?;
+                restart
+                    .save(&Position { finished: true, ..self.position(state) }, &self.uncommitted_rejects)?;
             }
             self.outputs.finish_files()?;
-            options.monitor.publishing(|| databases.commit(false).and_then(|()| self.outputs.publish_files()))?;
+            options
+                .monitor
+                .publishing(|| databases.commit(false).and_then(|()| self.outputs.publish_files()))?;
         } else if databases.any_written() || !job.outputs.is_empty() {
-            return Err(Error::failure("the reader of the output went away before the last row, so the job's other outputs are as they were"));
+            return Err(Error::failure(
+                "the reader of the output went away before the last row, so the job's other outputs are as they were",
+            ));
         }
         Ok(self.report())
     }
@@ -202,7 +228,11 @@ impl<'r> Ledger<'r> {
     fn report(mut self) -> Report {
         let Plan { job, program, catalog, started, .. } = self.plan;
         if let Some(span) = self.gave_up_at {
-            self.note(format!("{} rows ran on the slower interpreter, the first because of {}", grouped(self.rows.interpreted), program.script.place(span)));
+            self.note(format!(
+                "{} rows ran on the slower interpreter, the first because of {}",
+                grouped(self.rows.interpreted),
+                program.script.place(span)
+            ));
         }
         if let Some(first) = self.first_reject.take() {
             self.note(format!("the first reject: {first}"));
@@ -225,6 +255,17 @@ impl<'r> Ledger<'r> {
     fn position(&self, state: &[Owned]) -> Position {
         let RowCounts { read, passed, skipped, rejected, written, interpreted } = self.rows;
         let (outputs, now) = (self.outputs.counts.clone(), self.plan.position.now);
-        Position { read, passed, skipped, rejected, written, interpreted, outputs, now, finished: false, state: state.to_vec() }
+        Position {
+            read,
+            passed,
+            skipped,
+            rejected,
+            written,
+            interpreted,
+            outputs,
+            now,
+            finished: false,
+            state: state.to_vec(),
+        }
     }
 }

@@ -32,38 +32,72 @@ const STACK_SIZE: usize = 256 << 20;
 pub(crate) fn run(mut plan: Plan, source: Source) -> Result<Report> {
     let outputs = plan.open_outputs()?;
     let plan = &plan;
+    crate::staged::check(plan)?;
     let (job, options) = (&plan.job, &plan.options);
     let schedule = Schedule::choose(plan, &outputs);
     let rows = source.estimated_rows();
-    let window = if source.is_rejects() { 0..u64::MAX } else { job.source.first_row.unwrap_or(1) - 1..job.source.last_row.unwrap_or(u64::MAX) };
+    let window = if source.is_rejects() {
+        0..u64::MAX
+    } else {
+        job.source.first_row.unwrap_or(1) - 1..job.source.last_row.unwrap_or(u64::MAX)
+    };
     let window = window.start + plan.position.read..window.end;
     let (reader, decoder) = source.start(&plan.program.used_columns, chunk_size(plan, rows))?;
     let mut ledger = Ledger::start(plan, outputs, &decoder.reject_header())?;
 
     let compiled = (options.engine == Engine::Compiled).then(|| Native::compile(&plan.program));
-    let native = compiled.and_then(|compiled| compiled.map_err(|why| ledger.note(format!("the script was interpreted, because compiling failed: {why}"))).ok());
-    let mut session = Session { lookups: Lookups::new(&plan.catalog)?, state: State::new(plan.position.state.clone()) };
+    let native = compiled.and_then(|compiled| {
+        compiled
+            .map_err(|why| {
+                ledger.note(format!("the script was interpreted, because compiling failed: {why}"))
+            })
+            .ok()
+    });
+    let mut session =
+        Session { lookups: Lookups::new(&plan.catalog)?, state: State::new(plan.position.state.clone()) };
     let mut runner = Runner::new(plan, native.as_ref());
-    let threads = options.thread_count().min(if options.chunk_size.is_some() { usize::MAX } else { rows.map_or(usize::MAX, |rows| 1 + rows as usize / 1024) });
+    let threads = options.thread_count().min(if options.chunk_size.is_some() {
+        usize::MAX
+    } else {
+        rows.map_or(usize::MAX, |rows| 1 + rows as usize / 1024)
+    });
     if !plan.position.finished {
         plan.catalog.preload(rows)?;
         if !plan.resuming {
             ledger.run_phase(Phase::Start, &mut runner, &mut session)?;
         }
-        let own_session = |_| Ok(Session { lookups: Lookups::new(&plan.catalog)?, state: session.state.clone() });
+        let own_session =
+            |_| Ok(Session { lookups: Lookups::new(&plan.catalog)?, state: session.state.clone() });
         let mut sessions: Vec<Option<Session>> = match schedule {
-            Schedule::Parallel => (1..threads).map(own_session).map(|session| session.map(Some)).collect::<Result<_>>()?,
+            Schedule::Parallel => {
+                (1..threads).map(own_session).map(|session| session.map(Some)).collect::<Result<_>>()?
+            }
             Schedule::InOrder(_) | Schedule::RowByRow(_) => (1..threads).map(|_| None).collect(),
         };
-        let (first, shared_session) = if schedule == Schedule::Parallel { (Some(session), None) } else { (None, Some(session)) };
+        let (first, shared_session) =
+            if schedule == Schedule::Parallel { (Some(session), None) } else { (None, Some(session)) };
         ledger.session = shared_session;
-        let numbering = (plan.program.effects.numbers_rows || window != (0..u64::MAX) || plan.restart.is_some()).then(|| Turnstile::new(0));
+        let numbering =
+            (plan.program.effects.numbers_rows || window != (0..u64::MAX) || plan.restart.is_some())
+                .then(|| Turnstile::new(0));
         let batch = ledger.outputs.batch();
-        let shared = Shared { plan, schedule: &schedule, native: native.as_ref(), feed: Feed::new(reader, plan), decoder, window, numbering, batch, ledger: Turnstile::new(ledger) };
+        let shared = Shared {
+            plan,
+            schedule: &schedule,
+            native: native.as_ref(),
+            feed: Feed::new(reader, plan),
+            decoder,
+            window,
+            numbering,
+            batch,
+            ledger: Turnstile::new(ledger),
+        };
         let first = std::thread::scope(|scope| {
             for session in sessions.drain(..) {
                 // With fewer threads than asked for, the run is only slower.
-                let _ = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, || drop(Worker::new(&shared, session).work()));
+                let _ = std::thread::Builder::new()
+                    .stack_size(STACK_SIZE)
+                    .spawn_scoped(scope, || drop(Worker::new(&shared, session).work()));
             }
             Worker::new(&shared, first).work()
         });
@@ -87,7 +121,8 @@ pub(crate) fn chunk_size(plan: &Plan, rows: Option<u64>) -> usize {
 pub(crate) fn with_large_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work);
-        let thread = thread.map_err(|cause| crate::Error::failure(format!("cannot start a thread: {cause}")))?;
+        let thread =
+            thread.map_err(|cause| crate::Error::failure(format!("cannot start a thread: {cause}")))?;
         thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
 }

@@ -40,12 +40,28 @@ pub(crate) enum Ending {
 impl<'r> Runner<'r> {
     pub fn new(plan: &'r Plan, native: Option<&'r Native<'r>>) -> Self {
         let context = Context::new(plan.job.limits, plan.position.now);
-        Self { plan, native, interpreter: None, context, tally: Tally::default(), stopped: false, interpreted: false, gave_up_at: None, trace: None }
+        Self {
+            plan,
+            native,
+            interpreter: None,
+            context,
+            tally: Tally::default(),
+            stopped: false,
+            interpreted: false,
+            gave_up_at: None,
+            trace: None,
+        }
     }
 
     /// An error ends the run.
     #[inline]
-    pub fn run(&mut self, phase: Phase, row: SourceRow, session: &mut Session, batch: &mut Batch) -> Result<Ending> {
+    pub fn run(
+        &mut self,
+        phase: Phase,
+        row: SourceRow,
+        session: &mut Session,
+        batch: &mut Batch,
+    ) -> Result<Ending> {
         let (state, printed) = (session.state.mark(), batch.printed.len());
         self.interpreted = self.native.is_none();
         if self.plan.program.effects.interpreted.is_some() {
@@ -62,7 +78,9 @@ impl<'r> Runner<'r> {
             return match exit {
                 None if batch.row_wrote() => Ok(Ending::Passed),
                 None | Some(Exit::Skip) => Ok(Ending::Skipped),
-                Some(Exit::Reject(error) | Exit::Error(error, _)) if error.kind() == ErrorKind::Row => Ok(Ending::Rejected(error)),
+                Some(Exit::Reject(error) | Exit::Error(error, _)) if error.kind() == ErrorKind::Row => {
+                    Ok(Ending::Rejected(error))
+                }
                 Some(Exit::Reject(error) | Exit::Error(error, _)) => Err(error),
                 Some(Exit::Interpret(span)) => {
                     self.give_up(span, session);
@@ -74,13 +92,31 @@ impl<'r> Runner<'r> {
     }
 
     #[inline]
-    fn attempt(&mut self, phase: Phase, row: SourceRow, session: &mut Session, batch: &mut Batch) -> Result<Option<Exit<'static>>> {
+    fn attempt(
+        &mut self,
+        phase: Phase,
+        row: SourceRow,
+        session: &mut Session,
+        batch: &mut Batch,
+    ) -> Result<Option<Exit<'static>>> {
         let Plan { program, catalog, .. } = self.plan;
         self.context.arena.reset();
         let context = &self.context;
         let dst = context.arena.alloc_slice_fill_copy(program.outputs[0].columns.len(), Value::Unassigned);
         let steps_left = context.limits.operations.min(i64::MAX as u64) as i64;
-        let mut host = Host { program, catalog, context, session, batch, row, dst, steps_left, stopped: false, exit: None, trace: self.trace.as_mut() };
+        let mut host = Host {
+            program,
+            catalog,
+            context,
+            session,
+            batch,
+            row,
+            dst,
+            steps_left,
+            stopped: false,
+            exit: None,
+            trace: self.trace.as_mut(),
+        };
         match (self.native, &mut self.interpreter) {
             (Some(native), _) if !self.interpreted => native.run(phase, &mut host),
             (_, Some(interpreter)) => interpreter.run(phase, &mut host),
@@ -88,12 +124,16 @@ impl<'r> Runner<'r> {
         }
         self.stopped = host.stopped;
         Ok(match host.exit.take() {
-            None if phase == Phase::Row && program.effects.emits.is_none() => host.emit().err().map(Exit::from),
+            None if phase == Phase::Row && program.effects.emits.is_none() => {
+                host.emit().err().map(Exit::from)
+            }
             None => None,
             Some(Exit::Skip) => Some(Exit::Skip),
             Some(Exit::Reject(error) | Exit::Error(error, _)) => Some(error.into()),
             Some(Exit::Interpret(span)) if !self.interpreted => Some(Exit::Interpret(span)),
-            Some(Exit::Interpret(span)) => Some(Error::failure("the interpreter cannot run this").at(program.script.place(span)).into()),
+            Some(Exit::Interpret(span)) => {
+                Some(Error::failure("the interpreter cannot run this").at(program.script.place(span)).into())
+            }
         })
     }
 

@@ -20,7 +20,8 @@ impl Schedule {
         let (effects, script) = (&plan.program.effects, &plan.program.script);
         let tables = outputs.tables();
         let entangled = tables.clone().any(|table| table.is_entangled());
-        let overlapping = tables.clone().map(|table| table.written().len()).sum::<usize>() > outputs.written_tables().len();
+        let overlapping =
+            tables.clone().map(|table| table.written().len()).sum::<usize>() > outputs.written_tables().len();
         if let Some(lookup) = plan.catalog.reader_of_destination() {
             Self::RowByRow(format!("lookup `{lookup}` sees a table that the job writes"))
         } else if overlapping || (entangled && (tables.count() > 1 || effects.writes.is_some())) {
@@ -40,7 +41,9 @@ impl fmt::Display for Schedule {
         match self {
             Self::Parallel => f.write_str("chunks run in parallel"),
             Self::InOrder(reason) => write!(f, "the script runs on one chunk at a time, because {reason}"),
-            Self::RowByRow(reason) => write!(f, "each row is written before the next one runs, because {reason}"),
+            Self::RowByRow(reason) => {
+                write!(f, "each row is written before the next one runs, because {reason}")
+            }
         }
     }
 }

@@ -26,7 +26,12 @@ pub(super) struct Turn<'t, T> {
 
 impl<T> Turnstile<T> {
     pub(super) fn new(value: T) -> Self {
-        Self { value: Mutex::new(value), serving: AtomicU64::new(0), sleepers: Mutex::new(0), changed: Condvar::new() }
+        Self {
+            value: Mutex::new(value),
+            serving: AtomicU64::new(0),
+            sleepers: Mutex::new(0),
+            changed: Condvar::new(),
+        }
     }
 
     /// Waits until all lower tickets have had their turn. `None` once the turnstile is closed.
@@ -87,6 +92,7 @@ impl<T> DerefMut for Turn<'_, T> {
 impl<T> Drop for Turn<'_, T> {
     fn drop(&mut self) {
         self.value = None;
-        self.turnstile.serve(|serving| if std::thread::panicking() { CLOSED } else { serving.saturating_add(1) });
+        self.turnstile
+            .serve(|serving| if std::thread::panicking() { CLOSED } else { serving.saturating_add(1) });
     }
 }

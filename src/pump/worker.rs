@@ -55,7 +55,13 @@ struct Pending<'p, 'a> {
 
 impl<'w, 'r> Worker<'w, 'r> {
     pub fn new(shared: &'w Shared<'r>, session: Option<Session>) -> Self {
-        Self { shared, runner: Runner::new(shared.plan, shared.native), session, batch: shared.batch.clone(), expects_refusal: false }
+        Self {
+            shared,
+            runner: Runner::new(shared.plan, shared.native),
+            session,
+            batch: shared.batch.clone(),
+            expects_refusal: false,
+        }
     }
 
     /// Runs chunks until the source or the run ends. Gives the session back.
@@ -79,11 +85,13 @@ impl<'w, 'r> Worker<'w, 'r> {
     fn chunk(&mut self, ticket: u64, rows: &Rows) {
         let shared = self.shared;
         let count = rows.len() as u64;
-        let before = shared.numbering.as_ref().and_then(|numbering| numbering.enter(ticket)).map_or(0, |mut total| {
-            *total += count;
-            *total - count
-        });
-        let [start, end] = [shared.window.start, shared.window.end].map(|bound| bound.saturating_sub(before).min(count) as usize);
+        let before =
+            shared.numbering.as_ref().and_then(|numbering| numbering.enter(ticket)).map_or(0, |mut total| {
+                *total += count;
+                *total - count
+            });
+        let [start, end] = [shared.window.start, shared.window.end]
+            .map(|bound| bound.saturating_sub(before).min(count) as usize);
         let mut pending = Pending { rows, before, range: start.min(end)..end };
 
         let mut own = self.session.take();
@@ -93,7 +101,8 @@ impl<'w, 'r> Worker<'w, 'r> {
         });
         if let Some(mut ledger) = shared.ledger.enter(ticket) {
             let mut common = ledger.session.take();
-            let session = own.as_mut().or(common.as_mut()).expect("either the thread or the ledger has a session");
+            let session =
+                own.as_mut().or(common.as_mut()).expect("either the thread or the ledger has a session");
             ledger.failure = self.deliver(&mut pending, early, session, &mut ledger).err();
             ledger.session = common;
             if ledger.is_over() || before + count >= shared.window.end {
@@ -104,7 +113,13 @@ impl<'w, 'r> Worker<'w, 'r> {
     }
 
     /// In its turn: writes the segment that ran `early`, then runs and writes the rest of the chunk.
-    fn deliver(&mut self, pending: &mut Pending, mut early: Option<Segment>, session: &mut Session, ledger: &mut Ledger) -> Result<()> {
+    fn deliver(
+        &mut self,
+        pending: &mut Pending,
+        mut early: Option<Segment>,
+        session: &mut Session,
+        ledger: &mut Ledger,
+    ) -> Result<()> {
         let plan = self.shared.plan;
         let row_by_row = matches!(self.shared.schedule, Schedule::RowByRow(_));
         let mut careful = row_by_row || std::mem::take(&mut self.expects_refusal);
@@ -141,16 +156,28 @@ impl<'w, 'r> Worker<'w, 'r> {
     }
 
     /// Runs rows from the start of `pending`. With `tables`, each row is written to them at once.
-    fn segment(&mut self, pending: &Pending, session: &mut Session, allowance: u64, mut tables: Option<&mut Outputs>) -> Segment {
+    fn segment(
+        &mut self,
+        pending: &Pending,
+        session: &mut Session,
+        allowance: u64,
+        mut tables: Option<&mut Outputs>,
+    ) -> Segment {
         let Pending { rows, before, range } = pending;
         let plan = self.shared.plan;
-        let done = (before + range.start as u64).saturating_sub(self.shared.window.start) + plan.position.read;
-        let until_commit = plan.job.destination.commit_every.map_or(u64::MAX, |every| every.get() - done % every);
+        let done =
+            (before + range.start as u64).saturating_sub(self.shared.window.start) + plan.position.read;
+        let until_commit =
+            plan.job.destination.commit_every.map_or(u64::MAX, |every| every.get() - done % every);
         let mut segment = Segment::default();
         for index in range.clone().take(until_commit.try_into().unwrap_or(usize::MAX)) {
             let ending = plan.options.monitor.check().and_then(|()| match rows.get(index) {
                 Ok(values) => {
-                    let row = SourceRow { values: Some(values), number: before + index as u64 + 1, file: rows.file() };
+                    let row = SourceRow {
+                        values: Some(values),
+                        number: before + index as u64 + 1,
+                        file: rows.file(),
+                    };
                     let ending = match &mut tables {
                         None => self.runner.run(Phase::Row, row, session, &mut self.batch),
                         Some(tables) => self.run_and_write(row, session, tables),
@@ -169,7 +196,11 @@ impl<'w, 'r> Worker<'w, 'r> {
                 Err(error) => segment.failure = Some(error),
             }
             self.batch.keep_row();
-            if segment.stopped || segment.failure.is_some() || segment.rows.rejected > allowance || self.batch.bytes() + segment.reject_lines.len() > MAX_SEGMENT_BYTES {
+            if segment.stopped
+                || segment.failure.is_some()
+                || segment.rows.rejected > allowance
+                || self.batch.bytes() + segment.reject_lines.len() > MAX_SEGMENT_BYTES
+            {
                 break;
             }
         }
@@ -180,7 +211,12 @@ impl<'w, 'r> Worker<'w, 'r> {
         segment
     }
 
-    fn run_and_write(&mut self, row: SourceRow, session: &mut Session, tables: &mut Outputs) -> Result<Ending> {
+    fn run_and_write(
+        &mut self,
+        row: SourceRow,
+        session: &mut Session,
+        tables: &mut Outputs,
+    ) -> Result<Ending> {
         let plan = self.shared.plan;
         // Without `[errors]`, a refused row ends the run, which undoes everything.
         let survivable = plan.job.errors.is_some();

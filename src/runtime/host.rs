@@ -2,14 +2,14 @@
 
 use std::fmt::Write;
 
-use super::pure::{apply_pure, expect, rehome};
 use super::State;
-use crate::write::Batch;
+use super::pure::{apply_pure, expect, rehome};
 use crate::compile::ir::{Op, Span};
 use crate::compile::{Output, Program, arguments};
 use crate::data::{Kinds, Value};
 use crate::functions::Context;
 use crate::lookup::{Catalog, Lookups, Signature};
+use crate::write::Batch;
 use crate::{Error, ErrorKind, Result};
 
 /// What a script can change that outlasts its row.
@@ -79,7 +79,9 @@ impl<'a> Host<'a> {
 
     pub fn try_apply(&mut self, op: &Op, span: Span, args: &mut [Value<'a>]) -> Result<Value<'a>, Exit<'a>> {
         let (program, context) = (self.program, self.context);
-        let reason = |otherwise: &str| args.first().filter(|why| !why.is_null()).map_or(otherwise.into(), Value::to_string);
+        let reason = |otherwise: &str| {
+            args.first().filter(|why| !why.is_null()).map_or(otherwise.into(), Value::to_string)
+        };
         match op {
             Op::Source(name) => return Ok(self.source()?[program.source_slots[*name]]),
             Op::SourceRow => return Ok(Value::row(&program.row_names[0], self.source()?, &context.arena)),
@@ -90,7 +92,15 @@ impl<'a> Host<'a> {
                 let values = context.arena.alloc_slice_fill_iter(self.dst.iter().copied().map(assigned));
                 return Ok(Value::row(&program.row_names[1], values, &context.arena));
             }
-            Op::State(position, access) => return Ok(self.session.state.access(*position, access, args, context, &program.row_names)?),
+            Op::State(position, access) => {
+                return Ok(self.session.state.access(
+                    *position,
+                    access,
+                    args,
+                    context,
+                    &program.row_names,
+                )?);
+            }
             Op::Lookup { id, all, named } => {
                 if !named {
                     check_arity(&program.inputs.lookups[*id], args.len())?;
@@ -108,7 +118,9 @@ impl<'a> Host<'a> {
             Op::SetDst(name) => self.dst[program.output_slots[*name]] = args[0],
             Op::SetDstAt => {
                 let name = expect(args[0], Kinds::TEXT, "the name of a column")?.to_string();
-                self.dst[program.outputs[0].position(&name).ok_or_else(|| no_column(&program.outputs[0], &name))?] = args[1];
+                self.dst[program.outputs[0]
+                    .position(&name)
+                    .ok_or_else(|| no_column(&program.outputs[0], &name))?] = args[1];
             }
             Op::SetDstRow => spread(args[0], &program.outputs[0], program, self.dst)?,
             Op::Emit => self.emit()?,
@@ -128,7 +140,17 @@ impl<'a> Host<'a> {
             Op::Abort => return Err(Error::failure(reason("aborted by the script")).into()),
             Op::Interpret => return Err(Exit::Interpret(span)),
 
-            Op::Function(_) | Op::Append(_) | Op::Store(_) | Op::Push | Op::Slice { .. } | Op::Interpolate | Op::Array | Op::Map(_) | Op::Is(_) | Op::Expect(..) | Op::Discard(_) => {
+            Op::Function(_)
+            | Op::Append(_)
+            | Op::Store(_)
+            | Op::Push
+            | Op::Slice { .. }
+            | Op::Interpolate
+            | Op::Array
+            | Op::Map(_)
+            | Op::Is(_)
+            | Op::Expect(..)
+            | Op::Discard(_) => {
                 return Ok(apply_pure(op, args, context).unwrap_or(Ok(Value::Null))?);
             }
         }
@@ -138,14 +160,22 @@ impl<'a> Host<'a> {
     #[inline]
     pub fn lookup(&mut self, id: usize, all: bool, args: &[Value<'a>]) -> Result<Value<'a>, Exit<'a>> {
         let (lookups, arena) = (&mut self.session.lookups, &self.context.arena);
-        let answer = if all { lookups.all(self.catalog, id, args, arena) } else { lookups.first(self.catalog, id, args, arena) };
+        let answer = if all {
+            lookups.all(self.catalog, id, args, arena)
+        } else {
+            lookups.first(self.catalog, id, args, arena)
+        };
         answer?.ok_or(Exit::Skip)
     }
 
     /// Writes `dst`, unless the script has left it untouched.
     #[inline]
     pub fn emit(&mut self) -> Result<()> {
-        if self.dst.iter().all(|value| matches!(value, Value::Unassigned)) { Ok(()) } else { self.batch.push(0, self.dst) }
+        if self.dst.iter().all(|value| matches!(value, Value::Unassigned)) {
+            Ok(())
+        } else {
+            self.batch.push(0, self.dst)
+        }
     }
 
     /// Takes in a value that the interpreter holds.
@@ -163,13 +193,16 @@ impl<'a> Host<'a> {
             return Ok(());
         }
         let limit = self.context.limits.operations;
-        let error = Error::failure(format!("the script took more than {limit} loop passes and calls for one row"));
+        let error =
+            Error::failure(format!("the script took more than {limit} loop passes and calls for one row"));
         Err(error.remedy("look for a loop that never ends, or raise `operations` under [limits]"))
     }
 
     fn catch(&mut self) -> Result<Value<'a>, Exit<'a>> {
         match self.exit.take() {
-            Some(Exit::Error(error, thrown)) if error.kind() == ErrorKind::Row => Ok(thrown.unwrap_or_else(|| self.adopt(Value::Text(error.message())))),
+            Some(Exit::Error(error, thrown)) if error.kind() == ErrorKind::Row => {
+                Ok(thrown.unwrap_or_else(|| self.adopt(Value::Text(error.message()))))
+            }
             Some(other) => Err(other),
             None => Ok(Value::Null),
         }
@@ -194,7 +227,9 @@ fn spread<'a>(value: Value<'a>, output: &Output, program: &Program, row: &mut [V
     match expect(value, Kinds::MAP | Kinds::ROW, "an output row")? {
         Value::Row(whole) if std::ptr::eq(whole.names, &program.row_names[0]) && output.takes_source => {
             let places = output.from_source.iter().zip(whole.values);
-            places.filter_map(|(position, value)| Some(((*position)?, value))).for_each(|(position, value)| row[position] = *value);
+            places
+                .filter_map(|(position, value)| Some(((*position)?, value)))
+                .for_each(|(position, value)| row[position] = *value);
             Ok(())
         }
         Value::Row(whole) => whole.entries().try_for_each(&mut place),
@@ -215,6 +250,7 @@ pub(crate) fn check_arity(lookup: &Signature, given: usize) -> Result<()> {
     if given == lookup.arity {
         return Ok(());
     }
-    let error = Error::row(format!("lookup `{}` takes {}, not {given}", lookup.name, arguments(lookup.arity)));
+    let error =
+        Error::row(format!("lookup `{}` takes {}, not {given}", lookup.name, arguments(lookup.arity)));
     Err(error.remedy("pass one for each parameter of its SQL"))
 }

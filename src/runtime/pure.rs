@@ -8,7 +8,11 @@ use crate::functions::{self, Context};
 use crate::{Error, Result};
 
 /// Applies `op`, or gives `None` if it needs the row. An op that changes a variable changes `args[0]`.
-pub(crate) fn apply_pure<'a>(op: &Op, args: &mut [Value<'a>], context: &'a Context) -> Option<Result<Value<'a>>> {
+pub(crate) fn apply_pure<'a>(
+    op: &Op,
+    args: &mut [Value<'a>],
+    context: &'a Context,
+) -> Option<Result<Value<'a>>> {
     let replace_receiver = |args: &mut [Value<'a>], changed: Result<Value<'a>>| {
         args[0] = changed?;
         Ok(Value::Null)
@@ -20,9 +24,14 @@ pub(crate) fn apply_pure<'a>(op: &Op, args: &mut [Value<'a>], context: &'a Conte
         Op::Store(store) => replace_receiver(args, call(store, args, context)),
         Op::Slice { inclusive } => slice(args, *inclusive),
         Op::Interpolate => functions::interpolate(context, args),
-        Op::Array => context.admit_items(0, args).map(|()| Value::Array(context.arena.alloc_slice_copy(args))),
+        Op::Array => {
+            context.admit_items(0, args).map(|()| Value::Array(context.arena.alloc_slice_copy(args)))
+        }
         Op::Map(keys) => context.admit_items(0, args).map(|()| {
-            Value::map(keys.iter().map(|key| &*context.arena.alloc_str(key)).zip(args.iter().copied()), &context.arena)
+            Value::map(
+                keys.iter().map(|key| &*context.arena.alloc_str(key)).zip(args.iter().copied()),
+                &context.arena,
+            )
         }),
         Op::Is(kind) => Ok(Value::Bool(args[0].kind() == *kind)),
         Op::Expect(kinds, purpose) => expect(args[0], *kinds, purpose),
@@ -42,7 +51,12 @@ pub(crate) fn call<'a>(function: &Function, args: &[Value<'a>], context: &'a Con
 }
 
 /// `+=` is `+`, but adds a single item to an array too.
-pub(super) fn append<'a>(plus: &Function, receiver: Value<'a>, added: Value<'a>, context: &'a Context) -> Result<Value<'a>> {
+pub(super) fn append<'a>(
+    plus: &Function,
+    receiver: Value<'a>,
+    added: Value<'a>,
+    context: &'a Context,
+) -> Result<Value<'a>> {
     match (receiver, added) {
         (Value::Array(_), Value::Array(_)) => call(plus, &[receiver, added], context),
         (Value::Array(_), _) => push(receiver, added, context),
@@ -53,16 +67,28 @@ pub(super) fn append<'a>(plus: &Function, receiver: Value<'a>, added: Value<'a>,
 pub(super) fn push<'a>(receiver: Value<'a>, item: Value<'a>, context: &'a Context) -> Result<Value<'a>> {
     let Value::Array(items) = receiver else { return expect(receiver, Kinds::ARRAY, "what `push` adds to") };
     context.admit_items(items.len(), &[item])?;
-    Ok(Value::Array(context.arena.alloc_slice_fill_with(items.len() + 1, |position| *items.get(position).unwrap_or(&item))))
+    Ok(Value::Array(
+        context
+            .arena
+            .alloc_slice_fill_with(items.len() + 1, |position| *items.get(position).unwrap_or(&item)),
+    ))
 }
 
 /// Bounds below zero count from the end, and bounds past an end stop there.
 fn slice<'a>(args: &[Value<'a>], inclusive: bool) -> Result<Value<'a>> {
     let (Value::Int(start), Value::Int(end)) = (args[1], args[2]) else {
-        return expect(args[1], Kinds::INT, "the bound of a range").and(expect(args[2], Kinds::INT, "the bound of a range"));
+        return expect(args[1], Kinds::INT, "the bound of a range").and(expect(
+            args[2],
+            Kinds::INT,
+            "the bound of a range",
+        ));
     };
     let within = |length: usize| {
-        let bound = |bound: i64, past: bool| (if bound < 0 { bound + length as i64 } else { bound }).saturating_add(past.into()).clamp(0, length as i64) as usize;
+        let bound = |bound: i64, past: bool| {
+            (if bound < 0 { bound + length as i64 } else { bound })
+                .saturating_add(past.into())
+                .clamp(0, length as i64) as usize
+        };
         bound(start, false)..bound(end, inclusive).max(bound(start, false))
     };
     Ok(match args[0] {
@@ -82,7 +108,10 @@ pub(super) fn expect<'a>(value: Value<'a>, kinds: Kinds, purpose: &str) -> Resul
     match value {
         _ if kinds.has(value.kind()) => Ok(value),
         Value::Null => Err(unexpected(kinds, purpose, "null").remedy("give it a default with `??`")),
-        Value::Map(_) | Value::Row(_) => Err(unexpected(kinds, purpose, format_args!("a {}", value.kind().name())).remedy("use its keys() or values()")),
+        Value::Map(_) | Value::Row(_) => {
+            Err(unexpected(kinds, purpose, format_args!("a {}", value.kind().name()))
+                .remedy("use its keys() or values()"))
+        }
         _ => Err(unexpected(kinds, purpose, format_args!("the {} {}", value.kind().name(), value.quoted()))),
     }
 }
@@ -92,12 +121,15 @@ pub(crate) fn unexpected(wanted: Kinds, purpose: &str, found: impl Display) -> E
 }
 
 pub(crate) fn discarded(name: &str) -> Error {
-    Error::row(format!("the result of `{name}` is not used")).remedy(format!("`{name}` returns a new text and leaves the old one as it is: write x = x.{name}(…)"))
+    Error::row(format!("the result of `{name}` is not used"))
+        .remedy(format!("`{name}` returns a new text and leaves the old one as it is: write x = x.{name}(…)"))
 }
 
 /// A copy of `value` that borrows only from the arena and from `row_names`.
 pub(crate) fn rehome<'a>(value: Value, arena: &'a Arena, row_names: &'a [Names]) -> Value<'a> {
-    let all = |values: &[Value]| &*arena.alloc_slice_fill_iter(values.iter().map(|value| rehome(*value, arena, row_names)));
+    let all = |values: &[Value]| {
+        &*arena.alloc_slice_fill_iter(values.iter().map(|value| rehome(*value, arena, row_names)))
+    };
     let entry = |(key, value): (&str, Value)| (&*arena.alloc_str(key), rehome(value, arena, row_names));
     match value {
         Value::Array(items) => Value::Array(all(items)),

@@ -59,7 +59,14 @@ impl State {
     }
 
     /// `args` are the path into `values[position]`, then the operands of the access.
-    pub fn access<'a>(&mut self, position: usize, access: &Access, args: &[Value<'a>], context: &'a Context, row_names: &'a [Names]) -> Result<Value<'a>> {
+    pub fn access<'a>(
+        &mut self,
+        position: usize,
+        access: &Access,
+        args: &[Value<'a>],
+        context: &'a Context,
+        row_names: &'a [Names],
+    ) -> Result<Value<'a>> {
         let operands = match access {
             Access::Get => 0,
             Access::Set | Access::Append(_) | Access::Push => 1,
@@ -88,7 +95,9 @@ fn descend<'o, 'p, 'v>(value: &'o mut Owned, path: &'p [Value<'v>]) -> (&'o mut 
         _ => false,
     };
     match (exists, value, path.first()) {
-        (true, Owned::Map(entries), Some(Value::Text(key))) => descend(entries.get_mut(*key).expect("the key exists"), &path[1..]),
+        (true, Owned::Map(entries), Some(Value::Text(key))) => {
+            descend(entries.get_mut(*key).expect("the key exists"), &path[1..])
+        }
         (true, Owned::Array(items), Some(Value::Int(index))) => {
             let index = item_at(items, *index).expect("the item exists");
             descend(&mut items[index], &path[1..])
@@ -98,7 +107,9 @@ fn descend<'o, 'p, 'v>(value: &'o mut Owned, path: &'p [Value<'v>]) -> (&'o mut 
 }
 
 fn item_at(items: &[Owned], index: i64) -> Option<usize> {
-    usize::try_from(if index < 0 { index + items.len() as i64 } else { index }).ok().filter(|index| *index < items.len())
+    usize::try_from(if index < 0 { index + items.len() as i64 } else { index })
+        .ok()
+        .filter(|index| *index < items.len())
 }
 
 type Done<'a> = (Value<'a>, Option<Undo>);
@@ -113,15 +124,23 @@ fn in_place<'a>(
     detach: impl Fn(&Owned) -> Value<'a>,
 ) -> Result<Option<Done<'a>>> {
     let changed = |undo| (Value::Null, Some(undo));
-    let count = |length: usize, name| (if name == "len" { Value::Int(length as i64) } else { Value::Bool(length == 0) }, None);
-    if matches!(access, Access::Set | Access::Append(_) | Access::Push) && Kinds::CONTAINER.has(operands[0].kind()) {
+    let count = |length: usize, name| {
+        (if name == "len" { Value::Int(length as i64) } else { Value::Bool(length == 0) }, None)
+    };
+    if matches!(access, Access::Set | Access::Append(_) | Access::Push)
+        && Kinds::CONTAINER.has(operands[0].kind())
+    {
         context.admit_items(0, operands)?;
     }
     Ok(Some(match (access, part, beyond, operands) {
         (Access::Set, part, [], [value]) => changed(Undo::Restore(std::mem::replace(part, (*value).into()))),
-        (Access::Set, Owned::Map(entries), [Value::Text(key)], [value]) => changed(Undo::RestoreEntry((*key).into(), entries.insert((*key).into(), (*value).into()))),
+        (Access::Set, Owned::Map(entries), [Value::Text(key)], [value]) => {
+            changed(Undo::RestoreEntry((*key).into(), entries.insert((*key).into(), (*value).into())))
+        }
         (Access::Get, Owned::Map(_), [Value::Text(_)], _) => (Value::Null, None),
-        (Access::Get, Owned::Array(items), [Value::Text(name @ ("len" | "is_empty"))], _) => count(items.len(), *name),
+        (Access::Get, Owned::Array(items), [Value::Text(name @ ("len" | "is_empty"))], _) => {
+            count(items.len(), *name)
+        }
         (Access::Append(_), Owned::Text(text), [], [Value::Text(added)]) => {
             context.admit_text(text.len() + added.len())?;
             text.push_str(added);
@@ -145,10 +164,17 @@ fn in_place<'a>(
                 (old.as_ref().map_or(Value::Null, detach), Some(Undo::RestoreEntry((*key).into(), old)))
             }
         },
-        (Access::Call(function, _), Owned::Array(items), [], [Value::Int(index)]) if function.name != "contains" => match item_at(items, *index) {
-            None => (Value::Null, None),
-            Some(index) => (detach(&items[index]), (function.name == "remove").then(|| Undo::Reinsert(index, items.remove(index)))),
-        },
+        (Access::Call(function, _), Owned::Array(items), [], [Value::Int(index)])
+            if function.name != "contains" =>
+        {
+            match item_at(items, *index) {
+                None => (Value::Null, None),
+                Some(index) => (
+                    detach(&items[index]),
+                    (function.name == "remove").then(|| Undo::Reinsert(index, items.remove(index))),
+                ),
+            }
+        }
         (Access::Call(function, _), Owned::Map(entries), [], []) => count(entries.len(), function.name),
         (Access::Call(function, _), Owned::Array(items), [], []) => count(items.len(), function.name),
         _ => return Ok(None),
@@ -156,12 +182,21 @@ fn in_place<'a>(
 }
 
 /// Any access, by the ordinary functions on `copy`, a copy of `part`.
-fn by_copy<'a>(part: &mut Owned, copy: Value<'a>, beyond: &[Value<'a>], access: &Access, operands: &[Value<'a>], context: &'a Context) -> Result<Done<'a>> {
+fn by_copy<'a>(
+    part: &mut Owned,
+    copy: Value<'a>,
+    beyond: &[Value<'a>],
+    access: &Access,
+    operands: &[Value<'a>],
+    context: &'a Context,
+) -> Result<Done<'a>> {
     let index = |container, key: &Value<'a>| call(&Function::builtin("[]", 2), &[container, *key], context);
     let reach = |keys: &[Value<'a>]| keys.iter().try_fold(copy, index);
     let mut changed = match access {
         Access::Get => return Ok((reach(beyond)?, None)),
-        Access::Call(function, _) => return Ok((call(function, &[&[reach(beyond)?], operands].concat(), context)?, None)),
+        Access::Call(function, _) => {
+            return Ok((call(function, &[&[reach(beyond)?], operands].concat(), context)?, None));
+        }
         Access::Set => operands[0],
         Access::Append(plus) => append(plus, reach(beyond)?, operands[0], context)?,
         Access::Push => push(reach(beyond)?, operands[0], context)?,

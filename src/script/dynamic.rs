@@ -27,7 +27,9 @@ pub(super) fn to_dynamic(value: Value) -> Dynamic {
         Value::Date(date) => Dynamic::from(date),
         Value::DateTime(time) => Dynamic::from(time),
         Value::Array(items) => Dynamic::from_array(items.iter().copied().map(to_dynamic).collect()),
-        Value::Map(entries) => Dynamic::from_map(entries.iter().map(|&(key, value)| (key.into(), to_dynamic(value))).collect()),
+        Value::Map(entries) => {
+            Dynamic::from_map(entries.iter().map(|&(key, value)| (key.into(), to_dynamic(value))).collect())
+        }
         Value::Row(_) => Dynamic::from(Record(Rc::new(value.into()))),
     }
 }
@@ -49,9 +51,13 @@ pub(super) fn to_value<'a>(value: &Dynamic, arena: &'a Arena, row_names: &'a [Na
     if let Some(plain) = plain {
         Ok(plain)
     } else if let Some(items) = value.read_lock::<Array>() {
-        Ok(Value::Array(arena.alloc_slice_try_fill_iter(items.iter().map(|item| to_value(item, arena, row_names)))?))
+        Ok(Value::Array(
+            arena.alloc_slice_try_fill_iter(items.iter().map(|item| to_value(item, arena, row_names)))?,
+        ))
     } else if let Some(entries) = value.read_lock::<Map>() {
-        let entries = entries.iter().map(|(key, value)| Ok::<_, Error>((&*arena.alloc_str(key), to_value(value, arena, row_names)?)));
+        let entries = entries
+            .iter()
+            .map(|(key, value)| Ok::<_, Error>((&*arena.alloc_str(key), to_value(value, arena, row_names)?)));
         Ok(Value::Map(arena.alloc_slice_try_fill_iter(entries)?))
     } else {
         let what = if value.is_fnptr() { "a function" } else { "a range" };
@@ -66,5 +72,7 @@ pub(crate) fn to_owned(value: &Dynamic) -> Result<Owned> {
 
 /// The kind of a value that Rhai's own functions work on.
 pub(super) fn container_kind(value: &Dynamic) -> Option<Kind> {
-    [(value.is_array(), Kind::Array), (value.is_map(), Kind::Map), (value.is_blob(), Kind::Blob)].into_iter().find_map(|(is, kind)| is.then_some(kind))
+    [(value.is_array(), Kind::Array), (value.is_map(), Kind::Map), (value.is_blob(), Kind::Blob)]
+        .into_iter()
+        .find_map(|(is, kind)| is.then_some(kind))
 }

@@ -2,7 +2,9 @@
 
 use std::any::TypeId;
 
-use rhai::packages::{BasicArrayPackage, BasicBlobPackage, BasicFnPackage, BasicIteratorPackage, BasicMapPackage, Package};
+use rhai::packages::{
+    BasicArrayPackage, BasicBlobPackage, BasicFnPackage, BasicIteratorPackage, BasicMapPackage, Package,
+};
 use rhai::{Array, Blob, Caches, Dynamic, Engine, EvalAltResult, EvalContext, Map, Scope};
 
 use super::dynamic::{to_dynamic, to_value};
@@ -13,13 +15,56 @@ use crate::{Error, Result};
 pub(crate) const RECEIVERS: Kinds = Kinds::ARRAY.or(Kinds::MAP).or(Kinds::BLOB);
 
 const CHANGING: [&str; 26] = [
-    "append", "chop", "clear", "dedup", "drain", "fill_with", "for_each", "insert", "merge", "mixin", "pad", "pop", "push", "remove", "retain", "reverse", "set", "shift",
-    "sort", "sort_by", "sort_desc", "splice", "split", "truncate", "write_ascii", "write_utf8",
+    "append",
+    "chop",
+    "clear",
+    "dedup",
+    "drain",
+    "fill_with",
+    "for_each",
+    "insert",
+    "merge",
+    "mixin",
+    "pad",
+    "pop",
+    "push",
+    "remove",
+    "retain",
+    "reverse",
+    "set",
+    "shift",
+    "sort",
+    "sort_by",
+    "sort_desc",
+    "splice",
+    "split",
+    "truncate",
+    "write_ascii",
+    "write_utf8",
 ];
 
 const READING: [&str; 21] = [
-    "all", "as_string", "contains", "extract", "filter", "find", "find_map", "get", "index_of", "is_empty", "len", "map", "order", "order_by", "order_desc", "parse_be_int",
-    "parse_le_int", "reduce", "reduce_rev", "some", "zip",
+    "all",
+    "as_string",
+    "contains",
+    "extract",
+    "filter",
+    "find",
+    "find_map",
+    "get",
+    "index_of",
+    "is_empty",
+    "len",
+    "map",
+    "order",
+    "order_by",
+    "order_desc",
+    "parse_be_int",
+    "parse_le_int",
+    "reduce",
+    "reduce_rev",
+    "some",
+    "zip",
 ];
 
 /// Calls nest deeper than this only by mistake. Each level of a script takes one or two.
@@ -57,10 +102,14 @@ pub(super) fn engine() -> Engine {
 
 /// Refuses a call that would make its receiver too large.
 pub(super) fn admit(name: &str, args: &[&mut Dynamic], context: &Context) -> Result<()> {
-    if !matches!(name, "append" | "fill_with" | "insert" | "merge" | "mixin" | "pad" | "push" | "set" | "splice") {
+    if !matches!(
+        name,
+        "append" | "fill_with" | "insert" | "merge" | "mixin" | "pad" | "push" | "set" | "splice"
+    ) {
         return Ok(());
     }
-    let added: Vec<Value> = args[1..].iter().filter_map(|arg| to_value(arg, &context.arena, &[]).ok()).collect();
+    let added: Vec<Value> =
+        args[1..].iter().filter_map(|arg| to_value(arg, &context.arena, &[]).ok()).collect();
     match (name, added.as_slice()) {
         ("pad", [Value::Int(length), item]) => {
             let each = if Kinds::CONTAINER.has(item.kind()) { item.to_string().len() } else { 1 };
@@ -79,7 +128,10 @@ pub(super) fn length(value: &Dynamic) -> Option<usize> {
 /// One of Rhai's errors as one of ours.
 pub(super) fn error(cause: &EvalAltResult) -> Error {
     match cause.unwrap_inner() {
-        EvalAltResult::ErrorStackOverflow(_) => Error::failure(format!("the script's calls nest more than {MAX_CALL_LEVELS} deep")).remedy("look for a function that never stops calling itself"),
+        EvalAltResult::ErrorStackOverflow(_) => {
+            Error::failure(format!("the script's calls nest more than {MAX_CALL_LEVELS} deep"))
+                .remedy("look for a function that never stops calling itself")
+        }
         EvalAltResult::ErrorFunctionNotFound(call, _) => Error::row(format!("there is no function {call}")),
         EvalAltResult::ErrorRuntime(value, _) => Error::row(value.to_string()),
         other => {
@@ -91,7 +143,12 @@ pub(super) fn error(cause: &EvalAltResult) -> Error {
 }
 
 /// Calls one of Rhai's functions on our values. If it changes its receiver, so does `args[0]`.
-pub(crate) fn call<'a>(name: &str, args: &mut [Value<'a>], context: &'a Context, row_names: &'a [Names]) -> Result<Value<'a>> {
+pub(crate) fn call<'a>(
+    name: &str,
+    args: &mut [Value<'a>],
+    context: &'a Context,
+    row_names: &'a [Names],
+) -> Result<Value<'a>> {
     thread_local! {
         static ENGINE: Engine = engine();
     }
@@ -99,8 +156,13 @@ pub(crate) fn call<'a>(name: &str, args: &mut [Value<'a>], context: &'a Context,
     let mut references: Vec<&mut Dynamic> = values.iter_mut().collect();
     admit(name, &references, context)?;
     let result = ENGINE.with(|engine| {
-        let (mut global, mut caches, mut scope) = (engine.new_global_runtime_state(), Caches::new(), Scope::new());
-        EvalContext::new(engine, &mut global, &mut caches, &mut scope, None).call_native_fn_raw(name, true, &mut references)
+        let (mut global, mut caches, mut scope) =
+            (engine.new_global_runtime_state(), Caches::new(), Scope::new());
+        EvalContext::new(engine, &mut global, &mut caches, &mut scope, None).call_native_fn_raw(
+            name,
+            true,
+            &mut references,
+        )
     });
     let result = to_value(&result.map_err(|cause| error(&cause))?, &context.arena, row_names)?;
     args[0] = to_value(&values[0], &context.arena, row_names)?;

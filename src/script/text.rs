@@ -46,7 +46,11 @@ impl Rewritten {
             Node::Const(Owned::Null) => "()".into(),
             Node::Const(Owned::Bool(flag)) => flag.to_string(),
             Node::Const(Owned::Int(number @ 0..)) => number.to_string(),
-            Node::Const(Owned::Text(text)) if text.chars().all(|letter| letter == ' ' || letter.is_alphanumeric()) => format!("\"{text}\""),
+            Node::Const(Owned::Text(text))
+                if text.chars().all(|letter| letter == ' ' || letter.is_alphanumeric()) =>
+            {
+                format!("\"{text}\"")
+            }
             Node::Const(value) => format!("op({})", self.site(Site::Constant(value.clone()))),
             Node::Var(var) => variable(*var),
             // A `let` stands only in a block, whose braces are its scope.
@@ -59,7 +63,10 @@ impl Rewritten {
             }
             Node::Block(statements) => format!("{{ {} }}", self.list(statements, "; ")),
             Node::If(arms, otherwise) => {
-                let arms: String = arms.iter().map(|(test, then)| format!("if ({}) {{ {} }} else ", self.expr(test), self.expr(then))).collect();
+                let arms: String = arms
+                    .iter()
+                    .map(|(test, then)| format!("if ({}) {{ {} }} else ", self.expr(test), self.expr(then)))
+                    .collect();
                 format!("({arms}{{ {} }})", self.expr(otherwise))
             }
             Node::And(parts) => self.joined(parts, "&&"),
@@ -67,14 +74,27 @@ impl Rewritten {
             Node::Coalesce(parts) => self.joined(parts, "??"),
             Node::Scope(_, body) => self.expr(body),
             Node::Loop(label, body) => format!("(loop {})", self.loop_body(*label, body)),
-            Node::For { label, item, items, body } => format!("(for {} in ({}) {})", variable(*item), self.expr(items), self.loop_body(*label, body)),
-            Node::Leave(label, value) => format!("{{ {} {}; }}", if self.loops.contains(label) { "break" } else { "return" }, self.expr(value)),
+            Node::For { label, item, items, body } => format!(
+                "(for {} in ({}) {})",
+                variable(*item),
+                self.expr(items),
+                self.loop_body(*label, body)
+            ),
+            Node::Leave(label, value) => format!(
+                "{{ {} {}; }}",
+                if self.loops.contains(label) { "break" } else { "return" },
+                self.expr(value)
+            ),
             Node::Continue(_) => "{ continue; }".into(),
-            Node::Try { body, handler } => format!("{{ try {{ {} }} catch (caught) {{ {} }} }}", self.expr(body), self.expr(handler)),
+            Node::Try { body, handler } => {
+                format!("{{ try {{ {} }} catch (caught) {{ {} }} }}", self.expr(body), self.expr(handler))
+            }
             Node::Call(id, args) => format!("f{id}({})", self.arguments(args)),
             Node::Method(this, id, args) => format!("{}.f{id}({})", variable(*this), self.list(args, ", ")),
             Node::Closure(params, body) => format!("(|{}| {{ {} }})", variables(params), self.expr(body)),
-            Node::Invoke(keyword, args) => format!("({}).{keyword}({})", self.expr(&args[0]), self.list(&args[1..], ", ")),
+            Node::Invoke(keyword, args) => {
+                format!("({}).{keyword}({})", self.expr(&args[0]), self.list(&args[1..], ", "))
+            }
         }
     }
 
@@ -84,7 +104,8 @@ impl Rewritten {
             (Op::Caught, _) => format!("op({site}, caught)"),
             // By reference, a large array is not copied. Rhai locks it, so no closure may run meanwhile.
             (Op::Function(_) | Op::Is(_), [Expr { node: Node::Var(var), .. }, rest @ ..])
-                if rest.len() < MAX_OPERANDS && rest.iter().all(|arg| arg.is_trivial() && !matches!(arg.node, Node::Closure(..))) =>
+                if rest.len() < MAX_OPERANDS
+                    && rest.iter().all(|arg| arg.is_trivial() && !matches!(arg.node, Node::Closure(..))) =>
             {
                 format!("{}.op_on({site}{})", variable(*var), self.operands(rest))
             }

@@ -36,15 +36,30 @@ enum Target {
 }
 
 impl Outputs {
-    pub fn open(job: &Job, columns: &[Vec<Column>], databases: &Databases, position: &Position, resuming: bool) -> Result<Self> {
+    pub fn open(
+        job: &Job,
+        columns: &[Vec<Column>],
+        databases: &Databases,
+        position: &Position,
+        resuming: bool,
+    ) -> Result<Self> {
         let mut targets = Vec::new();
         for ((key, spec), columns) in job.destinations().zip(columns) {
             if columns.is_empty() && (spec.table.is_some() || spec.path.is_some()) {
-                let remedy = if let [_, name] = key[..] { format!("call emit({name:?}, row)") } else { "assign to dst".into() };
-                return Err(job.mistake(&key, "the script never writes to this output").remedy(format!("{remedy}, or remove the output")));
+                let remedy = if let [_, name] = key[..] {
+                    format!("call emit({name:?}, row)")
+                } else {
+                    "assign to dst".into()
+                };
+                return Err(job
+                    .mistake(&key, "the script never writes to this output")
+                    .remedy(format!("{remedy}, or remove the output")));
             }
             targets.push(if spec.table.is_some() {
-                Target::Table(Table::open(job, &key, spec, columns, databases, position.now, resuming)?, columns.len())
+                Target::Table(
+                    Table::open(job, &key, spec, columns, databases, position.now, resuming)?,
+                    columns.len(),
+                )
             } else {
                 let names: Vec<String> = columns.iter().map(|column| column.name.clone()).collect();
                 Target::File(Arc::new(Encoder::new(job, &key, spec, &names)?), None)
@@ -56,11 +71,15 @@ impl Outputs {
     }
 
     pub fn tables(&self) -> impl Iterator<Item = &Table> + Clone {
-        self.targets.iter().filter_map(|target| if let Target::Table(table, _) = target { Some(table) } else { None })
+        self.targets
+            .iter()
+            .filter_map(|target| if let Target::Table(table, _) = target { Some(table) } else { None })
     }
 
     fn tables_mut(&mut self) -> impl Iterator<Item = &mut Table> {
-        self.targets.iter_mut().filter_map(|target| if let Target::Table(table, _) = target { Some(table) } else { None })
+        self.targets
+            .iter_mut()
+            .filter_map(|target| if let Target::Table(table, _) = target { Some(table) } else { None })
     }
 
     pub fn written_tables(&self) -> Tables {
@@ -77,7 +96,8 @@ impl Outputs {
                     let mut header = Vec::new();
                     encoder.header(&mut header);
                     encoder.seal(&mut header);
-                    self.pipe_closed |= !file.insert(OutputFile::create(spec.path.as_deref(), wait)?).write(&header)?;
+                    self.pipe_closed |=
+                        !file.insert(OutputFile::create(spec.path.as_deref(), wait)?).write(&header)?;
                 }
             }
         }
@@ -100,7 +120,9 @@ impl Outputs {
     pub fn write_tables(&mut self, batch: &mut Batch) -> Result<()> {
         let mut reports = smallvec::SmallVec::<[TableReport; 2]>::new();
         for position in &batch.tables {
-            if let (Target::Table(table, _), Held::Rows(rows)) = (&mut self.targets[*position], &batch.sinks[*position].held) {
+            if let (Target::Table(table, _), Held::Rows(rows)) =
+                (&mut self.targets[*position], &batch.sinks[*position].held)
+            {
                 reports.push(table.write(rows)?);
             }
         }
@@ -119,7 +141,8 @@ impl Outputs {
     /// Writes the files' bytes, which must be sealed.
     pub fn write_files(&mut self, batch: &Batch) -> Result<()> {
         for ((target, sink), count) in self.targets.iter_mut().zip(&batch.sinks).zip(&mut self.counts) {
-            if let (Target::File(_, Some(file)), Held::Bytes(_, bytes), 1..) = (target, &sink.held, sink.rows) {
+            if let (Target::File(_, Some(file)), Held::Bytes(_, bytes), 1..) = (target, &sink.held, sink.rows)
+            {
                 self.pipe_closed |= !file.write(bytes)?;
                 count.0 += sink.rows;
             }
@@ -140,7 +163,10 @@ impl Outputs {
 
     /// Does all to the files that can fail for want of space.
     pub fn finish_files(&mut self) -> Result<()> {
-        let files = self.targets.iter_mut().filter_map(|target| if let Target::File(_, file) = target { file.as_mut() } else { None });
+        let files = self
+            .targets
+            .iter_mut()
+            .filter_map(|target| if let Target::File(_, file) = target { file.as_mut() } else { None });
         files.chain(&mut self.rejects).try_for_each(OutputFile::finish)
     }
 
@@ -152,16 +178,30 @@ impl Outputs {
     /// The destination comes last, so whoever waits for it finds the others there.
     pub fn publish_files(&mut self) -> Result<()> {
         self.publish_rejects()?;
-        let mut files = self.targets.iter_mut().map(|target| if let Target::File(_, file) = target { file.take() } else { None });
+        let mut files = self
+            .targets
+            .iter_mut()
+            .map(|target| if let Target::File(_, file) = target { file.take() } else { None });
         let destination = files.next();
         files.chain(destination).flatten().try_for_each(OutputFile::publish)
     }
 
     pub fn report(&self, job: &Job) -> IndexMap<String, OutputReport> {
-        let describe = |((key, spec), (written, table)): ((Vec<&str>, &crate::job::DestinationSpec), &(u64, TableReport))| {
-            let file = spec.path.as_deref().filter(|path| !is_standard_stream(path)).unwrap_or(Path::new("standard output"));
-            let target = spec.table.as_ref().map_or(file.display().to_string(), |table| format!("table {table}"));
-            (key[key.len() - 1].to_string(), OutputReport { target, written: *written, table: spec.table.is_some().then_some(*table) })
+        let describe = |((key, spec), (written, table)): (
+            (Vec<&str>, &crate::job::DestinationSpec),
+            &(u64, TableReport),
+        )| {
+            let file = spec
+                .path
+                .as_deref()
+                .filter(|path| !is_standard_stream(path))
+                .unwrap_or(Path::new("standard output"));
+            let target =
+                spec.table.as_ref().map_or(file.display().to_string(), |table| format!("table {table}"));
+            (
+                key[key.len() - 1].to_string(),
+                OutputReport { target, written: *written, table: spec.table.is_some().then_some(*table) },
+            )
         };
         job.destinations().zip(&self.counts).map(describe).collect()
     }

@@ -10,18 +10,31 @@ use crate::data::{Kind, Owned};
 /// A function can take the item's position as one more parameter.
 pub(super) fn becomes_loop(method: &str, arity: usize, others: usize) -> bool {
     match method {
-        "map" | "filter" | "some" | "all" | "find" | "find_map" | "index_of" => matches!(arity, 1 | 2) && others == 0,
+        "map" | "filter" | "some" | "all" | "find" | "find_map" | "index_of" => {
+            matches!(arity, 1 | 2) && others == 0
+        }
         "reduce" => matches!(arity, 2 | 3) && others <= 1,
         _ => false,
     }
 }
 
 impl<'s> Lowerer<'s> {
-    pub(super) fn callback_loop(&mut self, method: &str, items: Expr, function: &Callable<'s>, initial: Option<Expr>, span: Span) -> Result<Expr> {
+    pub(super) fn callback_loop(
+        &mut self,
+        method: &str,
+        items: Expr,
+        function: &Callable<'s>,
+        initial: Option<Expr>,
+        span: Span,
+    ) -> Result<Expr> {
         let flag = |value| span.constant(Owned::Bool(value));
         let mut prelude = Vec::new();
         let items = span.var(self.store(items, &mut prelude));
-        prelude.push(span.branch(span.op(Op::Is(Kind::Array), [items.clone()]), span.null(), span.op(Op::Interpret, [])));
+        prelude.push(span.branch(
+            span.op(Op::Is(Kind::Array), [items.clone()]),
+            span.null(),
+            span.op(Op::Interpret, []),
+        ));
         let first = match method {
             "map" | "filter" => span.op(Op::Array, []),
             "some" | "all" => flag(method == "all"),
@@ -33,7 +46,12 @@ impl<'s> Lowerer<'s> {
         let (label, item) = (self.label(), self.temporary());
 
         let args = (method == "reduce").then_some(result).into_iter().chain([item, position]);
-        let call = self.invoke(function, None, args.take(function.arity()).map(|var| span.var(var)).collect(), span)?;
+        let call = self.invoke(
+            function,
+            None,
+            args.take(function.arity()).map(|var| span.var(var)).collect(),
+            span,
+        )?;
         let mut body = vec![advance(position, span.int(1))];
         let answer = span.var(self.store(call, &mut body));
         // Rhai takes any answer but `true` as false.
@@ -47,11 +65,18 @@ impl<'s> Lowerer<'s> {
             "all" => span.branch(holds, span.null(), end_with(flag(false))),
             "find" => span.branch(holds, end_with(span.var(item)), span.null()),
             "index_of" => span.branch(holds, end_with(span.var(position)), span.null()),
-            "find_map" => span.branch(span.op(Op::Is(Kind::Null), [answer.clone()]), span.null(), end_with(answer)),
+            "find_map" => {
+                span.branch(span.op(Op::Is(Kind::Null), [answer.clone()]), span.null(), end_with(answer))
+            }
             _ => span.set(result, answer),
         });
         let items = span.op(Op::Expect(crate::data::Kinds::ARRAY, "what this method goes through"), [items]);
-        prelude.push(span.expr(Node::For { label, item, items: items.into(), body: span.expr(Node::Block(body)).into() }));
+        prelude.push(span.expr(Node::For {
+            label,
+            item,
+            items: items.into(),
+            body: span.expr(Node::Block(body)).into(),
+        }));
         Ok(span.after(prelude, span.var(result)))
     }
 }

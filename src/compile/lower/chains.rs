@@ -36,12 +36,19 @@ impl<'s> Lowerer<'s> {
     }
 
     /// Splits a chain into its root and links. What the links' arguments need goes into `prelude`.
-    pub(super) fn links(&mut self, expr: &'s rhai::Expr, prelude: &mut Vec<Expr>) -> Result<(&'s rhai::Expr, Vec<Link<'s>>)> {
-        let (rhai::Expr::Dot(first, ..) | rhai::Expr::Index(first, ..)) = expr else { return Ok((expr, Vec::new())) };
+    pub(super) fn links(
+        &mut self,
+        expr: &'s rhai::Expr,
+        prelude: &mut Vec<Expr>,
+    ) -> Result<(&'s rhai::Expr, Vec<Link<'s>>)> {
+        let (rhai::Expr::Dot(first, ..) | rhai::Expr::Index(first, ..)) = expr else {
+            return Ok((expr, Vec::new()));
+        };
         let mut links = Vec::new();
         let mut next = Some((expr, &first.rhs));
         while let Some((parent, rest)) = next.take() {
-            let is_last_index = matches!(parent, rhai::Expr::Index(_, flags, _) if flags.contains(ASTFlags::BREAK));
+            let is_last_index =
+                matches!(parent, rhai::Expr::Index(_, flags, _) if flags.contains(ASTFlags::BREAK));
             let part = match rest {
                 rhai::Expr::Dot(inner, ..) | rhai::Expr::Index(inner, ..) if !is_last_index => {
                     next = Some((rest, &inner.rhs));
@@ -51,10 +58,16 @@ impl<'s> Lowerer<'s> {
             };
             let span = self.span(part.position());
             let step = match part {
-                rhai::Expr::Property(property, _) => Step::Key(span.constant(Owned::Text(property.2.to_string()))),
+                rhai::Expr::Property(property, _) => {
+                    Step::Key(span.constant(Owned::Text(property.2.to_string())))
+                }
                 rhai::Expr::MethodCall(call, _) => self.method_step(call, &call.args, prelude)?,
                 _ => match self.range(part)? {
-                    Some(Range { start, end, inclusive }) => Step::Slice(Range { start: self.hoist(start, prelude), end: self.hoist(end, prelude), inclusive }),
+                    Some(Range { start, end, inclusive }) => Step::Slice(Range {
+                        start: self.hoist(start, prelude),
+                        end: self.hoist(end, prelude),
+                        inclusive,
+                    }),
                     None => Step::Key(self.expr(part).map(|key| self.hoist(key, prelude))?),
                 },
             };
@@ -64,7 +77,12 @@ impl<'s> Lowerer<'s> {
         Ok((&first.lhs, links))
     }
 
-    pub(super) fn method_step(&mut self, call: &'s FnCallExpr, args: &'s [rhai::Expr], prelude: &mut Vec<Expr>) -> Result<Step<'s>> {
+    pub(super) fn method_step(
+        &mut self,
+        call: &'s FnCallExpr,
+        args: &'s [rhai::Expr],
+        prelude: &mut Vec<Expr>,
+    ) -> Result<Step<'s>> {
         let callback = args.first().and_then(|first| self.callable(first)).filter(|function| {
             self.form == Form::Inlined
                 && becomes_loop(&call.name, function.arity(), args.len() - 1)
@@ -84,7 +102,11 @@ impl<'s> Lowerer<'s> {
     }
 
     /// Every method that takes a range also takes a start and a length. A negative start counts as 0.
-    fn start_and_length(&mut self, Range { start, end, inclusive }: Range, prelude: &mut Vec<Expr>) -> [Expr; 2] {
+    fn start_and_length(
+        &mut self,
+        Range { start, end, inclusive }: Range,
+        prelude: &mut Vec<Expr>,
+    ) -> [Expr; 2] {
         let span = start.span;
         let start = self.hoist(span.call("max", [start, span.int(0)]), prelude);
         let length = span.call("-", [end, start.clone()]);
@@ -92,7 +114,8 @@ impl<'s> Lowerer<'s> {
     }
 
     pub(super) fn follow_from(&mut self, root: &'s rhai::Expr, mut links: Vec<Link<'s>>) -> Result<Expr> {
-        if let (Some(function), Some(Link { step: Step::Method("call", args), span, .. })) = (self.callable(root), links.first())
+        if let (Some(function), Some(Link { step: Step::Method("call", args), span, .. })) =
+            (self.callable(root), links.first())
             && self.form == Form::Inlined
             && function.arity() == args.len()
         {
@@ -115,9 +138,13 @@ impl<'s> Lowerer<'s> {
                 place.keys.push(key);
                 place
             }
-            Step::Slice(Range { start, end, inclusive }) => Place::value(span.op(Op::Slice { inclusive }, [place.read(), start, end])),
+            Step::Slice(Range { start, end, inclusive }) => {
+                Place::value(span.op(Op::Slice { inclusive }, [place.read(), start, end]))
+            }
             Step::Method(name, args) => Place::value(self.method(place, name, args, span)?),
-            Step::Callback(name, function, initial) => Place::value(self.callback_loop(name, place.read(), &function, initial, span)?),
+            Step::Callback(name, function, initial) => {
+                Place::value(self.callback_loop(name, place.read(), &function, initial, span)?)
+            }
         };
         let rest = self.follow(next, links)?;
         Ok(match is_null {
@@ -140,7 +167,9 @@ impl<'s> Lowerer<'s> {
         let function = self.function(name, args.len() + 1, span)?;
         let in_state = match (name, args.len()) {
             ("push", 1) => place.in_state(|| Access::Push, &args, span),
-            ("len" | "is_empty", 0) | ("contains" | "get" | "remove", 1) => place.in_state(|| Access::Call(function.clone(), args.len()), &args, span),
+            ("len" | "is_empty", 0) | ("contains" | "get" | "remove", 1) => {
+                place.in_state(|| Access::Call(function.clone(), args.len()), &args, span)
+            }
             _ => None,
         };
         if let Some(in_state) = in_state {
@@ -150,8 +179,12 @@ impl<'s> Lowerer<'s> {
             args.insert(0, place.read());
             return Ok(span.op(Op::Function(function), args));
         }
-        if matches!(&place.root, Root::Value(value) if value.is_trivial()) && !RETURN_THEIR_TEXT.contains(&name) {
-            return Err(self.mistake(span, format!("`{name}` changes its receiver, and this one cannot be changed")).remedy("copy it into a variable with `let` first"));
+        if matches!(&place.root, Root::Value(value) if value.is_trivial())
+            && !RETURN_THEIR_TEXT.contains(&name)
+        {
+            return Err(self
+                .mistake(span, format!("`{name}` changes its receiver, and this one cannot be changed"))
+                .remedy("copy it into a variable with `let` first"));
         }
         let op = if (name, args.len()) == ("push", 1) { Op::Push } else { Op::Function(function) };
         self.mutate(place, span, |_, var| Ok(span.expr(Node::Mutate(var, op, args))))
@@ -166,7 +199,11 @@ impl<'s> Lowerer<'s> {
             }
             let mut prelude = Vec::new();
             let var = this.store(rising, &mut prelude);
-            prelude.push(span.expr(Node::Mutate(var, Op::Function(this.function("reverse", 1, span)?), Vec::new())));
+            prelude.push(span.expr(Node::Mutate(
+                var,
+                Op::Function(this.function("reverse", 1, span)?),
+                Vec::new(),
+            )));
             Ok(span.after(prelude, span.var(var)))
         };
         match name.starts_with("order") {

@@ -16,7 +16,12 @@ pub(super) enum Global {
     Params,
 }
 
-const GLOBALS: [(&str, Global); 4] = [("src", Global::Source), ("dst", Global::Destination), ("state", Global::State), ("params", Global::Params)];
+const GLOBALS: [(&str, Global); 4] = [
+    ("src", Global::Source),
+    ("dst", Global::Destination),
+    ("state", Global::State),
+    ("params", Global::Params),
+];
 
 impl<'s> Lowerer<'s> {
     pub(super) fn expr(&mut self, expr: &'s rhai::Expr) -> Result<Expr> {
@@ -39,14 +44,20 @@ impl<'s> Lowerer<'s> {
                 let keys = map.0.iter().map(|(key, _)| key.name.to_string()).collect();
                 span.op(Op::Map(keys), self.exprs(map.0.iter().map(|(_, value)| value))?)
             }
-            Rhai::Variable(variable, ..) if !variable.2.is_empty() => self.file_constant(&variable.2, &variable.1, span)?,
+            Rhai::Variable(variable, ..) if !variable.2.is_empty() => {
+                self.file_constant(&variable.2, &variable.1, span)?
+            }
             Rhai::Variable(variable, ..) => self.name(&variable.1, span)?,
             Rhai::ThisPtr(_) => span.var(self.frame.this),
             Rhai::Stmt(block) => self.block(block, true)?,
             Rhai::FnCall(call, _) => self.call(call, span)?,
             Rhai::Dot(..) | Rhai::Index(..) => self.chain(expr)?,
-            Rhai::And(parts, _) => span.expr(Node::And(parts.iter().map(|part| self.condition(part)).collect::<Result<_>>()?)),
-            Rhai::Or(parts, _) => span.expr(Node::Or(parts.iter().map(|part| self.condition(part)).collect::<Result<_>>()?)),
+            Rhai::And(parts, _) => {
+                span.expr(Node::And(parts.iter().map(|part| self.condition(part)).collect::<Result<_>>()?))
+            }
+            Rhai::Or(parts, _) => {
+                span.expr(Node::Or(parts.iter().map(|part| self.condition(part)).collect::<Result<_>>()?))
+            }
             Rhai::Coalesce(parts, _) => span.expr(Node::Coalesce(self.exprs(parts.iter())?)),
             _ => return Err(self.mistake(span, "rowpump does not support this expression")),
         })
@@ -60,14 +71,18 @@ impl<'s> Lowerer<'s> {
         let test = self.expr(expr)?;
         let is_bool = match &test.node {
             Node::Const(Owned::Bool(_)) | Node::And(_) | Node::Or(_) => true,
-            Node::Op(Op::Function(function), _) => function.stock.is_empty() && function.overloads.iter().all(|builtin| builtin.returns == Kinds::BOOL),
+            Node::Op(Op::Function(function), _) => {
+                function.stock.is_empty()
+                    && function.overloads.iter().all(|builtin| builtin.returns == Kinds::BOOL)
+            }
             _ => false,
         };
         Ok(if is_bool { test } else { test.span.op(Op::Expect(Kinds::BOOL, "a condition"), [test]) })
     }
 
     pub(super) fn literal(&self, value: &Dynamic, span: Span) -> Result<Expr> {
-        Ok(span.constant(crate::script::to_owned(value).map_err(|error| self.mistake(span, error.message()))?))
+        Ok(span
+            .constant(crate::script::to_owned(value).map_err(|error| self.mistake(span, error.message()))?))
     }
 
     pub(super) fn global(&self, expr: &rhai::Expr) -> Option<Global> {
@@ -78,7 +93,9 @@ impl<'s> Lowerer<'s> {
     }
 
     fn global_named(&self, name: &str) -> Option<Global> {
-        GLOBALS.iter().find_map(|(known, global)| (*known == name && self.binding(name).is_none()).then_some(*global))
+        GLOBALS
+            .iter()
+            .find_map(|(known, global)| (*known == name && self.binding(name).is_none()).then_some(*global))
     }
 
     fn name(&mut self, name: &'s str, span: Span) -> Result<Expr> {
@@ -87,7 +104,9 @@ impl<'s> Lowerer<'s> {
             (Some(Binding::Literal(value)), _) => Expr { span, ..value.clone() },
             (_, Some(Global::Source)) => span.op(Op::SourceRow, []),
             (_, Some(Global::Destination)) => span.op(Op::DstRow, []),
-            (_, Some(Global::Params)) => span.constant(Owned::Map(self.job.params.by_name.clone().into_iter().collect())),
+            (_, Some(Global::Params)) => {
+                span.constant(Owned::Map(self.job.params.by_name.clone().into_iter().collect()))
+            }
             (_, Some(Global::State)) => {
                 let names = &self.job.state.by_name;
                 let values = (0..names.len()).map(|position| span.op(Op::State(position, Access::Get), []));
@@ -103,39 +122,59 @@ impl<'s> Lowerer<'s> {
 
     fn unknown_name(&self, name: &str, span: Span) -> Error {
         let error = self.mistake(span, format!("there is no variable `{name}` here"));
-        let is_top_level = |statement: &Stmt| matches!(statement, Stmt::Var(definition, ..) if definition.0.name == name);
+        let is_top_level =
+            |statement: &Stmt| matches!(statement, Stmt::Var(definition, ..) if definition.0.name == name);
         if !self.expanding.is_empty() && self.files[span.file].ast.statements().iter().any(is_top_level) {
-            return error.remedy("a function sees only its parameters and the file's constants: pass it in, or use `const`");
+            return error.remedy(
+                "a function sees only its parameters and the file's constants: pass it in, or use `const`",
+            );
         }
-        error.suggest(name, self.frame.names.iter().map(|(name, _)| *name).chain(GLOBALS.map(|(name, _)| name)))
+        error.suggest(
+            name,
+            self.frame.names.iter().map(|(name, _)| *name).chain(GLOBALS.map(|(name, _)| name)),
+        )
     }
 
     /// The file that `alias::` or `global::` refers to.
     pub(super) fn module(&self, namespace: &Namespace, span: Span) -> Result<usize> {
         namespace.path.iter().try_fold(self.frame.file, |file, alias| {
             let imports = &self.files[file].imports;
-            let found = imports.iter().rev().find_map(|(known, file)| (alias.name == *known).then_some(*file));
+            let found =
+                imports.iter().rev().find_map(|(known, file)| (alias.name == *known).then_some(*file));
             found.or((alias.name == "global").then_some(file)).ok_or_else(|| {
-                self.mistake(span, format!("no module is imported as `{}`", alias.name)).suggest(&alias.name, imports.iter().map(|(alias, _)| alias))
+                self.mistake(span, format!("no module is imported as `{}`", alias.name))
+                    .suggest(&alias.name, imports.iter().map(|(alias, _)| alias))
             })
         })
     }
 
     fn file_constant(&mut self, namespace: &Namespace, name: &'s str, span: Span) -> Result<Expr> {
         let file = self.module(namespace, span)?;
-        let value = self.constant_definition(file, name).ok_or_else(|| self.mistake(span, format!("`{namespace}` has no constant `{name}`")))?;
+        let value = self
+            .constant_definition(file, name)
+            .ok_or_else(|| self.mistake(span, format!("`{namespace}` has no constant `{name}`")))?;
         self.expand_constant(file, name, value, span)
     }
 
     fn constant_definition(&self, file: usize, name: &str) -> Option<&'s rhai::Expr> {
         self.files[file].ast.statements().iter().rev().find_map(|statement| match statement {
-            Stmt::Var(definition, flags, _) if definition.0.name == name && (file > 0 || flags.contains(ASTFlags::CONSTANT)) => Some(&definition.1),
+            Stmt::Var(definition, flags, _)
+                if definition.0.name == name && (file > 0 || flags.contains(ASTFlags::CONSTANT)) =>
+            {
+                Some(&definition.1)
+            }
             _ => None,
         })
     }
 
     /// `start` and `finish` run without the row body, so a constant is worked out where it is used.
-    fn expand_constant(&mut self, file: usize, name: &'s str, value: &'s rhai::Expr, span: Span) -> Result<Expr> {
+    fn expand_constant(
+        &mut self,
+        file: usize,
+        name: &'s str,
+        value: &'s rhai::Expr,
+        span: Span,
+    ) -> Result<Expr> {
         if self.expanding.contains(&(file, name)) {
             return Err(self.mistake(span, format!("the constant `{name}` depends on itself")));
         }

@@ -28,9 +28,21 @@ impl<'s> Lowerer<'s> {
         all
     }
 
-    pub(super) fn script_function(&self, file: usize, name: &str, arity: Option<usize>) -> Option<Callable<'s>> {
-        let fits = |definition: &&ScriptFuncDef| definition.name == name && arity.is_none_or(|arity| arity == definition.params.len());
-        let found = self.files[file].ast.iter_fn_def().map(|definition| &**definition).filter(fits).min_by_key(|definition| definition.params.len());
+    pub(super) fn script_function(
+        &self,
+        file: usize,
+        name: &str,
+        arity: Option<usize>,
+    ) -> Option<Callable<'s>> {
+        let fits = |definition: &&ScriptFuncDef| {
+            definition.name == name && arity.is_none_or(|arity| arity == definition.params.len())
+        };
+        let found = self.files[file]
+            .ast
+            .iter_fn_def()
+            .map(|definition| &**definition)
+            .filter(fits)
+            .min_by_key(|definition| definition.params.len());
         found.map(|definition| Callable { definition, captured: 0, frame: Rc::new(Frame::new(file)) })
     }
 
@@ -44,7 +56,9 @@ impl<'s> Lowerer<'s> {
             }
             rhai::Expr::Stmt(block) => match block.statements() {
                 [Stmt::Share(_), Stmt::Expr(curried)] => match &**curried {
-                    rhai::Expr::FnCall(curry, _) => Some(Callable { captured: curry.args.len() - 1, ..self.callable(&curry.args[0])? }),
+                    rhai::Expr::FnCall(curry, _) => {
+                        Some(Callable { captured: curry.args.len() - 1, ..self.callable(&curry.args[0])? })
+                    }
                     _ => None,
                 },
                 _ => None,
@@ -53,17 +67,24 @@ impl<'s> Lowerer<'s> {
                 [rhai::Expr::StringConstant(name, _)] => self.script_function(file, name, None),
                 _ => None,
             },
-            rhai::Expr::Variable(variable, ..) if variable.2.is_empty() && self.global(expr).is_none() => match self.binding(&variable.1) {
-                Some(Binding::Closure(closure)) => Some(closure.clone()),
-                Some(_) => None,
-                None => self.script_function(file, &variable.1, None),
-            },
+            rhai::Expr::Variable(variable, ..) if variable.2.is_empty() && self.global(expr).is_none() => {
+                match self.binding(&variable.1) {
+                    Some(Binding::Closure(closure)) => Some(closure.clone()),
+                    Some(_) => None,
+                    None => self.script_function(file, &variable.1, None),
+                }
+            }
             _ => None,
         }
     }
 
     /// Lowers inside another function or constant, called `name`.
-    pub(super) fn within<T>(&mut self, frame: Frame<'s>, name: &'s str, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    pub(super) fn within<T>(
+        &mut self,
+        frame: Frame<'s>,
+        name: &'s str,
+        lower: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         self.expanding.push((frame.file, name));
         let outer = std::mem::replace(&mut self.frame, frame);
         let lowered = lower(self);
@@ -75,14 +96,20 @@ impl<'s> Lowerer<'s> {
     /// A fresh copy of a function's body, with variables of its own.
     pub(super) fn definition(&mut self, function: &Callable<'s>, this: Var) -> Result<Definition> {
         let label = self.label();
-        let frame = Frame { this, function: label, innermost_loop: None, caught: None, ..(*function.frame).clone() };
+        let frame =
+            Frame { this, function: label, innermost_loop: None, caught: None, ..(*function.frame).clone() };
         let ScriptFuncDef { name, params, body, this_type, .. } = function.definition;
         self.within(frame, name, |this| {
             let span = this.span(body.start_position());
             let (ScriptFuncPayload::Statements(body), None) = (body, this_type) else {
-                return Err(this.mistake(span, "rowpump does not support methods for one type only").remedy("leave the type out of the function's name"));
+                return Err(this
+                    .mistake(span, "rowpump does not support methods for one type only")
+                    .remedy("leave the type out of the function's name"));
             };
-            let params = params[function.captured..].iter().map(|name| this.declare(name, Binding::Variable)).collect();
+            let params = params[function.captured..]
+                .iter()
+                .map(|name| this.declare(name, Binding::Variable))
+                .collect();
             let body = span.after([step(span)], this.block(body, true)?);
             Ok(Definition { params, body: span.expr(Node::Scope(label, body.into())) })
         })
@@ -95,18 +122,30 @@ impl<'s> Lowerer<'s> {
             return Ok(span.expr(Node::Closure(params, body.into())));
         }
         let params: Vec<Var> = (0..function.arity()).map(|_| self.temporary()).collect();
-        let call = span.expr(Node::Call(self.function_id(function), params.iter().map(|param| span.var(*param)).collect()));
+        let call = span.expr(Node::Call(
+            self.function_id(function),
+            params.iter().map(|param| span.var(*param)).collect(),
+        ));
         Ok(span.expr(Node::Closure(params, call.into())))
     }
 
     /// Calls a function, with `this` bound to a variable if it is called as a method.
-    pub(super) fn invoke(&mut self, function: &Callable<'s>, this: Option<Var>, args: Vec<Expr>, span: Span) -> Result<Expr> {
+    pub(super) fn invoke(
+        &mut self,
+        function: &Callable<'s>,
+        this: Option<Var>,
+        args: Vec<Expr>,
+        span: Span,
+    ) -> Result<Expr> {
         let recursive = self.expanding.contains(&(function.frame.file, function.definition.name.as_str()));
         let affordable = self.inline_budget > 0 && self.expanding.len() < MAX_INLINE_DEPTH;
         if function.is_closure() || (self.form == Form::Inlined && !recursive && affordable) {
             self.inline_budget = self.inline_budget.saturating_sub(1);
             let Definition { params, body } = self.definition(function, this.unwrap_or(Var::THIS))?;
-            return Ok(span.after(params.into_iter().zip(args).map(|(param, arg)| span.define(param, arg)).collect::<Vec<_>>(), body));
+            return Ok(span.after(
+                params.into_iter().zip(args).map(|(param, arg)| span.define(param, arg)).collect::<Vec<_>>(),
+                body,
+            ));
         }
         let id = self.function_id(function);
         Ok(span.expr(match this {
@@ -116,10 +155,13 @@ impl<'s> Lowerer<'s> {
     }
 
     fn function_id(&mut self, function: &Callable<'s>) -> usize {
-        self.called.iter().position(|known| std::ptr::eq(known.definition, function.definition)).unwrap_or_else(|| {
-            self.called.push(function.clone());
-            self.called.len() - 1
-        })
+        self.called
+            .iter()
+            .position(|known| std::ptr::eq(known.definition, function.definition))
+            .unwrap_or_else(|| {
+                self.called.push(function.clone());
+                self.called.len() - 1
+            })
     }
 
     /// Has the script's unused functions lowered too, so that their mistakes are found.

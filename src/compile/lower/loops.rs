@@ -17,7 +17,9 @@ pub(super) struct Range {
 impl<'s> Lowerer<'s> {
     pub(super) fn range(&mut self, expr: &'s rhai::Expr) -> Result<Option<Range>> {
         let rhai::Expr::FnCall(call, _) = expr else { return Ok(None) };
-        let (".." | "..=", [start, end]) = (call.name.as_str(), call.args.as_slice()) else { return Ok(None) };
+        let (".." | "..=", [start, end]) = (call.name.as_str(), call.args.as_slice()) else {
+            return Ok(None);
+        };
         let span = self.span(expr.position());
         let mut bound = |bound, open| match bound {
             &rhai::Expr::Unit(_) => Ok(span.int(open)),
@@ -41,11 +43,21 @@ impl<'s> Lowerer<'s> {
         self.looping(|this, label| {
             let body = this.block(&flow.body, false)?;
             let test = this.condition(&flow.expr)?;
-            Ok(repeat(label, [step(span), body, leave_unless(label, if until { span.call("!", [test]) } else { test })], span))
+            Ok(repeat(
+                label,
+                [step(span), body, leave_unless(label, if until { span.call("!", [test]) } else { test })],
+                span,
+            ))
         })
     }
 
-    pub(super) fn for_loop(&mut self, item: &'s str, counter: Option<&'s str>, flow: &'s FlowControl, span: Span) -> Result<Expr> {
+    pub(super) fn for_loop(
+        &mut self,
+        item: &'s str,
+        counter: Option<&'s str>,
+        flow: &'s FlowControl,
+        span: Span,
+    ) -> Result<Expr> {
         let mut prelude = Vec::new();
         let numbers = self.numbers(&flow.expr, &mut prelude)?;
         let items = if numbers.is_none() { Some(self.expr(without_chars(&flow.expr))?) } else { None };
@@ -53,15 +65,25 @@ impl<'s> Lowerer<'s> {
         let whole = self.looping(|this, label| {
             let mut body = vec![step(span)];
             if let (Some(counter), Some(passes)) = (counter, passes) {
-                body.extend([advance(passes, span.int(1)), span.define(this.declare(counter, Binding::Variable), span.var(passes))]);
+                body.extend([
+                    advance(passes, span.int(1)),
+                    span.define(this.declare(counter, Binding::Variable), span.var(passes)),
+                ]);
             }
             let item = this.declare(item, Binding::Variable);
             body.push(this.block(&flow.body, false)?);
             let body = span.expr(Node::Block(body));
             Ok(match (numbers, items) {
-                (Some(Numbers { next, test, step }), _) => repeat(label, [leave_unless(label, test), span.define(item, span.var(next)), advance(next, step), body], span),
+                (Some(Numbers { next, test, step }), _) => repeat(
+                    label,
+                    [leave_unless(label, test), span.define(item, span.var(next)), advance(next, step), body],
+                    span,
+                ),
                 (None, items) => {
-                    let items = span.op(Op::Expect(Kinds::ARRAY | Kinds::TEXT, "what `for` goes through"), Vec::from_iter(items));
+                    let items = span.op(
+                        Op::Expect(Kinds::ARRAY | Kinds::TEXT, "what `for` goes through"),
+                        Vec::from_iter(items),
+                    );
                     span.expr(Node::For { label, item, items: items.into(), body: body.into() })
                 }
             })
@@ -74,17 +96,27 @@ impl<'s> Lowerer<'s> {
         let span = self.span(expr.position());
         let (Range { start, end, inclusive }, step) = match (self.range(expr)?, expr) {
             (Some(range), _) => (range, None),
-            (None, rhai::Expr::FnCall(call, _)) if call.name == "range" && matches!(call.args.len(), 2 | 3) => {
+            (None, rhai::Expr::FnCall(call, _))
+                if call.name == "range" && matches!(call.args.len(), 2 | 3) =>
+            {
                 let (range, rest) = match self.range(&call.args[0])? {
                     Some(range) => (range, 1),
-                    None => (Range { start: self.expr(&call.args[0])?, end: self.expr(&call.args[1])?, inclusive: false }, 2),
+                    None => (
+                        Range {
+                            start: self.expr(&call.args[0])?,
+                            end: self.expr(&call.args[1])?,
+                            inclusive: false,
+                        },
+                        2,
+                    ),
                 };
                 (range, call.args.get(rest).map(|step| self.expr(step)).transpose()?)
             }
             _ => return Ok(None),
         };
         let kinds = if step.is_some() { Kinds::NUMBER } else { Kinds::INT };
-        let mut bound = |value| self.store(span.op(Op::Expect(kinds, "the bound of a range"), [value]), prelude);
+        let mut bound =
+            |value| self.store(span.op(Op::Expect(kinds, "the bound of a range"), [value]), prelude);
         let (next, end) = (bound(start), bound(end));
         let compare = |operator| span.call(operator, [span.var(next), span.var(end)]);
         let rising = compare(if inclusive { "<=" } else { "<" });
@@ -92,7 +124,11 @@ impl<'s> Lowerer<'s> {
             return Ok(Some(Numbers { next, test: rising, step: span.int(1) }));
         };
         let falling = compare(if inclusive { ">=" } else { ">" });
-        Ok(Some(Numbers { next, test: span.branch(span.call("<", [step.clone(), span.int(0)]), falling, rising), step }))
+        Ok(Some(Numbers {
+            next,
+            test: span.branch(span.call("<", [step.clone(), span.int(0)]), falling, rising),
+            step,
+        }))
     }
 
     fn looping(&mut self, lower: impl FnOnce(&mut Self, Label) -> Result<Expr>) -> Result<Expr> {

@@ -37,8 +37,17 @@ pub(crate) struct Symbols {
 }
 
 impl Symbols {
+    pub fn output_name(&self, position: usize) -> &str {
+        self.output_names.get_index(position).map_or("", |(name, _)| name)
+    }
+
     pub(super) fn new() -> Self {
-        Self { variables: vec![Some("this".into())], source_names: IndexMap::new(), output_names: IndexMap::new(), labels: 0 }
+        Self {
+            variables: vec![Some("this".into())],
+            source_names: IndexMap::new(),
+            output_names: IndexMap::new(),
+            labels: 0,
+        }
     }
 }
 
@@ -93,11 +102,21 @@ struct Callable<'s> {
 }
 
 pub(super) fn lower(job: &Job, files: &[File], symbols: &mut Symbols, form: Form) -> Result<Code> {
-    let mut lowerer = Lowerer { job, files, symbols, form, frame: Frame::new(0), called: Vec::new(), expanding: Vec::new(), inline_budget: 500 };
+    let mut lowerer = Lowerer {
+        job,
+        files,
+        symbols,
+        form,
+        frame: Frame::new(0),
+        called: Vec::new(),
+        expanding: Vec::new(),
+        inline_budget: 500,
+    };
     lowerer.check_modules()?;
     let span = Span::default();
     lowerer.frame.function = lowerer.label();
-    let statements = files[0].ast.statements().iter().filter(|statement| !matches!(statement, Stmt::Import(..)));
+    let statements =
+        files[0].ast.statements().iter().filter(|statement| !matches!(statement, Stmt::Import(..)));
     let body = lowerer.statements(statements, span, false)?;
     let mut phases = vec![(Phase::Row, span.expr(Node::Scope(lowerer.frame.function, body.into())))];
     for (phase, name) in [(Phase::Start, "start"), (Phase::Finish, "finish")] {
@@ -118,7 +137,14 @@ pub(super) fn lower(job: &Job, files: &[File], symbols: &mut Symbols, form: Form
 
 impl Frame<'_> {
     fn new(file: usize) -> Self {
-        Self { file, names: Vec::new(), this: Var::THIS, function: Label(0), innermost_loop: None, caught: None }
+        Self {
+            file,
+            names: Vec::new(),
+            this: Var::THIS,
+            function: Label(0),
+            innermost_loop: None,
+            caught: None,
+        }
     }
 }
 
@@ -181,10 +207,14 @@ impl<'s> Lowerer<'s> {
     /// A module has no rows to run on, so it holds definitions only.
     fn check_modules(&self) -> Result<()> {
         for (file, module) in self.files.iter().enumerate().skip(1) {
-            let runs = |statement: &&Stmt| !matches!(statement, Stmt::Var(..) | Stmt::Import(..) | Stmt::Export(..) | Stmt::Noop(_));
+            let runs = |statement: &&Stmt| {
+                !matches!(statement, Stmt::Var(..) | Stmt::Import(..) | Stmt::Export(..) | Stmt::Noop(_))
+            };
             if let Some(statement) = module.ast.statements().iter().find(runs) {
                 let span = parse::span(file, statement.position());
-                return Err(self.mistake(span, "a module can hold only functions, constants and imports").remedy("move this into a function"));
+                return Err(self
+                    .mistake(span, "a module can hold only functions, constants and imports")
+                    .remedy("move this into a function"));
             }
         }
         Ok(())

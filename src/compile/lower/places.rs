@@ -47,7 +47,9 @@ impl Place {
     /// An access that the state carries out in place, if this is a part of the state.
     pub fn in_state(&self, access: impl FnOnce() -> Access, args: &[Expr], span: Span) -> Option<Expr> {
         match self.root {
-            Root::State(position) => Some(span.op(Op::State(position, access()), [&self.keys, args].concat())),
+            Root::State(position) => {
+                Some(span.op(Op::State(position, access()), [&self.keys, args].concat()))
+            }
             _ => None,
         }
     }
@@ -68,18 +70,34 @@ impl<'s> Lowerer<'s> {
             position
         };
         let named = match (self.global(root), key.as_ref().and_then(Expr::text), &key) {
-            (Some(Global::Source), Some(name), _) => Root::Value(span.op(Op::Source(intern(&mut self.symbols.source_names, name)), [])),
-            (Some(Global::Destination), Some(name), _) => Root::Dst(intern(&mut self.symbols.output_names, name)),
+            (Some(Global::Source), Some(name), _) => {
+                Root::Value(span.op(Op::Source(intern(&mut self.symbols.source_names, name)), []))
+            }
+            (Some(Global::Destination), Some(name), _) => {
+                Root::Dst(intern(&mut self.symbols.output_names, name))
+            }
             (Some(Global::Destination), None, Some(name)) => Root::DstAt(name.clone()),
             (Some(Global::State), Some(name), _) => {
                 let position = self.job.state.by_name.get_index_of(name);
-                Root::State(position.ok_or_else(|| self.locate(span, self.job.state.unknown("state value", name)))?)
+                Root::State(
+                    position.ok_or_else(|| self.locate(span, self.job.state.unknown("state value", name)))?,
+                )
             }
             (Some(Global::Params), Some(name), _) => {
-                let value = self.job.params.get(name).ok_or_else(|| self.locate(span, self.job.params.unknown("parameter", name)))?;
+                let value = self
+                    .job
+                    .params
+                    .get(name)
+                    .ok_or_else(|| self.locate(span, self.job.params.unknown("parameter", name)))?;
                 Root::Value(span.constant(value.clone()))
             }
-            _ => return Ok(Place { root: self.whole(root)?, keys: Vec::new(), span: self.span(root.position()) }),
+            _ => {
+                return Ok(Place {
+                    root: self.whole(root)?,
+                    keys: Vec::new(),
+                    span: self.span(root.position()),
+                });
+            }
         };
         links.remove(0);
         Ok(Place { root: named, keys: Vec::new(), span })
@@ -98,13 +116,21 @@ impl<'s> Lowerer<'s> {
     }
 
     /// `target = value`, or `target op= value`. As in Rhai, the value is evaluated first.
-    pub(super) fn assign(&mut self, target: &'s rhai::Expr, operator: Option<&'static str>, value: &'s rhai::Expr, span: Span) -> Result<Expr> {
+    pub(super) fn assign(
+        &mut self,
+        target: &'s rhai::Expr,
+        operator: Option<&'static str>,
+        value: &'s rhai::Expr,
+        span: Span,
+    ) -> Result<Expr> {
         let mut value = self.expr(value)?;
         let mut keys = Vec::new();
         let (root, mut links) = self.links(target, &mut keys)?;
         let mut place = self.root(root, &mut links)?;
         for link in links {
-            let Step::Key(key) = link.step else { return Err(self.mistake(link.span, "only a variable, column or item can be assigned to")) };
+            let Step::Key(key) = link.step else {
+                return Err(self.mistake(link.span, "only a variable, column or item can be assigned to"));
+            };
             place.keys.push(key);
         }
         let mut prelude = Vec::new();
@@ -114,7 +140,9 @@ impl<'s> Lowerer<'s> {
         prelude.extend(keys);
         let assignment = match (&place.root, operator) {
             // The variable is a closure that was being expanded in place, and no longer stands for that.
-            (Root::Value(Expr { node: Node::Closure(..), .. }), _) => span.op(Op::Interpret, [place.read(), value]),
+            (Root::Value(Expr { node: Node::Closure(..), .. }), _) => {
+                span.op(Op::Interpret, [place.read(), value])
+            }
             (Root::Value(_), _) => {
                 let error = self.mistake(self.span(root.position()), "this cannot be changed");
                 return Err(error.remedy("assign to a column of dst, a variable, or a named value of state"));
@@ -125,10 +153,14 @@ impl<'s> Lowerer<'s> {
                 let args = vec![value];
                 match place.in_state(|| Access::Append(plus.clone()), &args, span) {
                     Some(in_state) => in_state,
-                    None => self.mutate(place, span, |_, var| Ok(span.expr(Node::Mutate(var, Op::Append(plus), args))))?,
+                    None => self.mutate(place, span, |_, var| {
+                        Ok(span.expr(Node::Mutate(var, Op::Append(plus), args)))
+                    })?,
                 }
             }
-            (_, Some(operator)) => self.write(place.clone(), span.call(operator, [place.read(), value]), span)?,
+            (_, Some(operator)) => {
+                self.write(place.clone(), span.call(operator, [place.read(), value]), span)?
+            }
         };
         Ok(span.after(prelude, assignment))
     }
@@ -141,7 +173,8 @@ impl<'s> Lowerer<'s> {
         }
         if let Some(key) = place.keys.pop() {
             let store = Op::Store(Function::builtin("[]=", 3));
-            return self.mutate(place, span, |_, var| Ok(span.expr(Node::Mutate(var, store, vec![key, value]))));
+            return self
+                .mutate(place, span, |_, var| Ok(span.expr(Node::Mutate(var, store, vec![key, value]))));
         }
         Ok(match place.root {
             Root::Var(var) => span.set(var, value),
@@ -153,7 +186,12 @@ impl<'s> Lowerer<'s> {
     }
 
     /// Lets `change` work on a variable that holds the place's value, and stores that back.
-    pub(super) fn mutate(&mut self, place: Place, span: Span, change: impl FnOnce(&mut Self, Var) -> Result<Expr>) -> Result<Expr> {
+    pub(super) fn mutate(
+        &mut self,
+        place: Place,
+        span: Span,
+        change: impl FnOnce(&mut Self, Var) -> Result<Expr>,
+    ) -> Result<Expr> {
         if let (Root::Var(var), []) = (&place.root, place.keys.as_slice()) {
             return change(self, *var);
         }

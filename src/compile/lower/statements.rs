@@ -8,8 +8,19 @@ use crate::compile::ir::{Expr, Node, Op, Span};
 use crate::data::Owned;
 
 /// Methods that change their text in stock Rhai, and return the result here.
-pub(super) const RETURN_THEIR_TEXT: [&str; 11] =
-    ["append", "clear", "crop", "make_lower", "make_upper", "pad", "remove", "replace", "set", "trim", "truncate"];
+pub(super) const RETURN_THEIR_TEXT: [&str; 11] = [
+    "append",
+    "clear",
+    "crop",
+    "make_lower",
+    "make_upper",
+    "pad",
+    "remove",
+    "replace",
+    "set",
+    "trim",
+    "truncate",
+];
 
 impl<'s> Lowerer<'s> {
     /// `used` says whether anything takes the value of the block.
@@ -17,7 +28,12 @@ impl<'s> Lowerer<'s> {
         self.statements(block.iter(), self.span(block.position()), used)
     }
 
-    pub(super) fn statements(&mut self, statements: impl Iterator<Item = &'s Stmt>, span: Span, used: bool) -> Result<Expr> {
+    pub(super) fn statements(
+        &mut self,
+        statements: impl Iterator<Item = &'s Stmt>,
+        span: Span,
+        used: bool,
+    ) -> Result<Expr> {
         self.scoped(|this| {
             let mut statements = statements.peekable();
             let mut lowered = Vec::new();
@@ -38,7 +54,9 @@ impl<'s> Lowerer<'s> {
                 let result = self.call(call, span)?;
                 self.discard(result, call, span, used)
             }
-            Stmt::Var(definition, flags, _) => self.define(&definition.0.name, &definition.1, flags.contains(ASTFlags::CONSTANT), span)?,
+            Stmt::Var(definition, flags, _) => {
+                self.define(&definition.0.name, &definition.1, flags.contains(ASTFlags::CONSTANT), span)?
+            }
             Stmt::Assignment(assignment) => {
                 let operator = assignment.0.get_op_assignment_info().map(|info| info.5);
                 self.assign(&assignment.1.lhs, operator, &assignment.1.rhs, span)?
@@ -55,19 +73,29 @@ impl<'s> Lowerer<'s> {
             Stmt::Switch(switch, _) => self.switch(&switch.0, &switch.1, span, used)?,
             Stmt::While(flow, _) => self.while_loop(flow, span)?,
             Stmt::Do(flow, flags, _) => self.do_loop(flow, flags.contains(ASTFlags::NEGATED), span)?,
-            Stmt::For(parts, _) => self.for_loop(&parts.0.name, parts.1.as_ref().map(|counter| counter.name.as_str()), &parts.2, span)?,
+            Stmt::For(parts, _) => self.for_loop(
+                &parts.0.name,
+                parts.1.as_ref().map(|counter| counter.name.as_str()),
+                &parts.2,
+                span,
+            )?,
             Stmt::BreakLoop(value, flags, _) => {
-                let label = self.frame.innermost_loop.ok_or_else(|| self.mistake(span, "this is not inside a loop"))?;
+                let label = self
+                    .frame
+                    .innermost_loop
+                    .ok_or_else(|| self.mistake(span, "this is not inside a loop"))?;
                 match flags.contains(ASTFlags::BREAK) {
                     true => span.leave(label, self.optional(value.as_deref(), span)?),
                     false => span.expr(Node::Continue(label)),
                 }
             }
-            Stmt::Return(value, flags, _) => match (flags.contains(ASTFlags::BREAK), value, self.frame.caught) {
-                (true, None, Some(caught)) => span.op(Op::Throw, [span.var(caught)]),
-                (true, ..) => span.op(Op::Throw, [self.optional(value.as_deref(), span)?]),
-                (false, ..) => span.leave(self.frame.function, self.optional(value.as_deref(), span)?),
-            },
+            Stmt::Return(value, flags, _) => {
+                match (flags.contains(ASTFlags::BREAK), value, self.frame.caught) {
+                    (true, None, Some(caught)) => span.op(Op::Throw, [span.var(caught)]),
+                    (true, ..) => span.op(Op::Throw, [self.optional(value.as_deref(), span)?]),
+                    (false, ..) => span.leave(self.frame.function, self.optional(value.as_deref(), span)?),
+                }
+            }
             Stmt::TryCatch(flow, _) => {
                 let body = self.block(&flow.body, used)?.into();
                 let handler = self.scoped(|this| {
@@ -76,11 +104,18 @@ impl<'s> Lowerer<'s> {
                         _ => this.temporary(),
                     };
                     this.frame.caught = Some(caught);
-                    Ok(span.after([span.define(caught, span.op(Op::Caught, [])), this.block(&flow.branch, false)?], span.null()))
+                    Ok(span.after(
+                        [span.define(caught, span.op(Op::Caught, [])), this.block(&flow.branch, false)?],
+                        span.null(),
+                    ))
                 })?;
                 span.expr(Node::Try { body, handler: handler.into() })
             }
-            Stmt::Import(..) => return Err(self.mistake(span, "an import cannot stand inside a block or function").remedy("move it to the top of the file")),
+            Stmt::Import(..) => {
+                return Err(self
+                    .mistake(span, "an import cannot stand inside a block or function")
+                    .remedy("move it to the top of the file"));
+            }
             _ => return Err(self.mistake(span, "rowpump does not support this statement")),
         })
     }
@@ -102,7 +137,10 @@ impl<'s> Lowerer<'s> {
     }
 
     fn discard(&self, result: Expr, call: &rhai::FnCallExpr, span: Span, used: bool) -> Expr {
-        let is_own = || call.is_qualified() || self.script_function(span.file, &call.name, Some(call.args.len())).is_some();
+        let is_own = || {
+            call.is_qualified()
+                || self.script_function(span.file, &call.name, Some(call.args.len())).is_some()
+        };
         match RETURN_THEIR_TEXT.iter().find(|name| **name == call.name) {
             Some(name) if !used && !is_own() => span.op(Op::Discard(name), [result]),
             _ => result,
@@ -123,11 +161,18 @@ impl<'s> Lowerer<'s> {
             self.frame.names.push((name, Binding::Literal(value)));
             return Ok(span.null());
         }
-        Ok(span.define(self.declare(name, if constant { Binding::Constant } else { Binding::Variable }), value))
+        Ok(span
+            .define(self.declare(name, if constant { Binding::Constant } else { Binding::Variable }), value))
     }
 
     /// A `switch` compares as `==` does, so it becomes a row of conditions.
-    fn switch(&mut self, subject: &'s rhai::Expr, cases: &'s SwitchCasesCollection, span: Span, used: bool) -> Result<Expr> {
+    fn switch(
+        &mut self,
+        subject: &'s rhai::Expr,
+        cases: &'s SwitchCasesCollection,
+        span: Span,
+        used: bool,
+    ) -> Result<Expr> {
         let mut prelude = Vec::new();
         let subject = self.expr(subject)?;
         let at = subject.span;
@@ -147,7 +192,12 @@ impl<'s> Lowerer<'s> {
                 RangeCase::ExclusiveInt(range, _) => (range.start, range.end),
                 RangeCase::InclusiveInt(range, _) => (*range.start(), *range.end()),
             };
-            tests[range.index()].push(within(subject.clone(), at.int(start), at.int(end), range.is_inclusive()));
+            tests[range.index()].push(within(
+                subject.clone(),
+                at.int(start),
+                at.int(end),
+                range.is_inclusive(),
+            ));
         }
         let mut arms = Vec::new();
         for (arm, tests) in cases.expressions.iter().zip(tests).filter(|(_, tests)| !tests.is_empty()) {
@@ -158,7 +208,8 @@ impl<'s> Lowerer<'s> {
             }
             arms.push((test, self.value(&arm.rhs, used)?));
         }
-        let otherwise = cases.def_case.map_or(Ok(span.null()), |arm| self.value(&cases.expressions[arm].rhs, used))?;
+        let otherwise =
+            cases.def_case.map_or(Ok(span.null()), |arm| self.value(&cases.expressions[arm].rhs, used))?;
         Ok(span.after(prelude, span.expr(Node::If(arms, otherwise.into()))))
     }
 }
@@ -166,5 +217,8 @@ impl<'s> Lowerer<'s> {
 /// Whether `value`, which is trivial, lies in a range.
 pub(super) fn within(value: Expr, start: Expr, end: Expr, inclusive: bool) -> Expr {
     let span = value.span;
-    span.expr(Node::And(vec![span.call(">=", [value.clone(), start]), span.call(if inclusive { "<=" } else { "<" }, [value, end])]))
+    span.expr(Node::And(vec![
+        span.call(">=", [value.clone(), start]),
+        span.call(if inclusive { "<=" } else { "<" }, [value, end]),
+    ]))
 }

@@ -1,0 +1,1 @@
+//! Runs a job in several ways on scratch copies, and compares results and costs.

@@ -1,0 +1,1 @@
+//! How a job would run, and why.

@@ -1,0 +1,1 @@
+//! Proposes a job and a script for a file.

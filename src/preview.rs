@@ -1,0 +1,1 @@
+//! The first rows in and out, changing nothing.
