@@ -53,14 +53,14 @@ impl Chunk {
 #[derive(Clone, Copy)]
 pub(super) struct Origin<'a> {
     pub file: &'a str,
-    /// "line" or "row".
-    pub unit: &'static str,
+    /// Whether `number` counts lines of text, or else rows.
+    pub is_line: bool,
     pub number: u64,
 }
 
 impl std::fmt::Display for Origin<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}, {} {}", self.file, self.unit, self.number)
+        write!(f, "{}, {} {}", self.file, if self.is_line { "line" } else { "row" }, self.number)
     }
 }
 
@@ -138,7 +138,7 @@ impl<'a> Lines<'a> {
         let (from, line) = if self.last.get().0 <= offset { self.last.get() } else { (0, self.chunk.line) };
         let number = line + count_lines(&self.chunk.bytes[from..offset]);
         self.last.set((offset, number));
-        Origin { file: &self.chunk.file, unit: "line", number }
+        Origin { file: &self.chunk.file, is_line: true, number }
     }
 }
 

@@ -1,66 +1,82 @@
 //! Rows as compact bytes, for sources that are not text: queries, sheets and joins.
 
 use bumpalo::collections::Vec as ArenaVec;
-use serde::{Deserialize, Serialize};
 
 use super::chunk::{Chunk, Origin};
 use crate::data::{Arena, Owned, Value};
 use crate::{Error, Result};
 
 /// What a record starts with, after its length. Its cells follow.
-#[derive(Serialize, Deserialize)]
 struct Head<'a> {
-    /// Empty if it is the chunk's.
-    file: &'a str,
-    is_line: bool,
-    number: u64,
+    /// The file is empty if it is the chunk's.
+    origin: Origin<'a>,
     /// The error and the bytes of a broken record.
-    #[serde(borrow)]
     fault: Option<(&'a str, &'a [u8])>,
 }
 
-#[derive(Serialize, Deserialize)]
-enum Cell<'a> {
-    Null,
-    Int(i64),
-    Float(f64),
-    Text(&'a str),
-    Blob(&'a [u8]),
-    Other(Box<Owned>),
+/// The bits of a head's first byte.
+const IS_LINE: u8 = 1;
+const HAS_FILE: u8 = 2;
+const HAS_FAULT: u8 = 4;
+
+/// The first byte of a cell.
+const NULL: u8 = 0;
+const INT: u8 = 1;
+const FLOAT: u8 = 2;
+const TEXT: u8 = 3;
+const BLOB: u8 = 4;
+const OTHER: u8 = 5;
+
+const OWN: &str = "this module packed the bytes";
+
+#[inline]
+fn put_tagged<const N: usize>(tag: u8, bytes: [u8; N], out: &mut Vec<u8>) {
+    out.push(tag);
+    out.extend_from_slice(&bytes);
 }
 
-fn put(item: &impl Serialize, out: &mut Vec<u8>) {
-    postcard::to_io(item, out).expect("a Vec takes any number of bytes");
-}
-
-fn take<'a, T: Deserialize<'a>>(bytes: &mut &'a [u8]) -> T {
-    let (item, rest) = postcard::take_from_bytes(bytes).expect("this module packed the bytes");
+#[inline]
+fn take<const N: usize>(bytes: &mut &[u8]) -> [u8; N] {
+    let (taken, rest) = bytes.split_first_chunk().expect(OWN);
     *bytes = rest;
-    item
+    *taken
+}
+
+#[inline]
+fn take_text<'a>(bytes: &mut &'a [u8]) -> &'a str {
+    take_framed(bytes).and_then(|text| str::from_utf8(text).ok()).expect(OWN)
 }
 
 #[inline]
 pub(super) fn put_cell(value: Value, out: &mut Vec<u8>) {
-    let cell = match value {
-        Value::Null => Cell::Null,
-        Value::Int(number) => Cell::Int(number),
-        Value::Float(number) => Cell::Float(number),
-        Value::Text(text) => Cell::Text(text),
-        Value::Blob(bytes) => Cell::Blob(bytes),
-        other => Cell::Other(Box::new(other.into())),
+    let mut put_bytes = |tag, bytes: &[u8]| {
+        out.push(tag);
+        put_bytes(bytes, out);
     };
-    put(&cell, out);
+    match value {
+        Value::Text(text) => put_bytes(TEXT, text.as_bytes()),
+        Value::Blob(bytes) => put_bytes(BLOB, bytes),
+        Value::Null => out.push(NULL),
+        Value::Int(number) => put_tagged(INT, number.to_le_bytes(), out),
+        Value::Float(number) => put_tagged(FLOAT, number.to_le_bytes(), out),
+        other => put_bytes(
+            OTHER,
+            &postcard::to_stdvec(&Owned::from(other)).expect("every value can be serialised"),
+        ),
+    }
 }
 
 #[inline]
 pub(super) fn take_cell<'a>(bytes: &mut &'a [u8], arena: &'a Arena) -> Value<'a> {
     match take(bytes) {
-        Cell::Null => Value::Null,
-        Cell::Int(number) => Value::Int(number),
-        Cell::Float(number) => Value::Float(number),
-        Cell::Text(text) => Value::Text(text),
-        Cell::Blob(bytes) => Value::Blob(bytes),
-        Cell::Other(owned) => copy(owned.view(arena), arena),
+        [NULL] => Value::Null,
+        [INT] => Value::Int(i64::from_le_bytes(take(bytes))),
+        [FLOAT] => Value::Float(f64::from_le_bytes(take(bytes))),
+        [TEXT] => Value::Text(take_text(bytes)),
+        [BLOB] => Value::Blob(take_framed(bytes).expect(OWN)),
+        _ => {
+            copy(postcard::from_bytes::<Owned>(take_framed(bytes).expect(OWN)).expect(OWN).view(arena), arena)
+        }
     }
 }
 
@@ -88,7 +104,14 @@ pub(super) fn put_framed<T>(out: &mut Vec<u8>, fill: impl FnOnce(&mut Vec<u8>) -
     result
 }
 
-/// Takes what `put_framed` appended.
+/// Appends bytes after their length.
+#[inline]
+pub(super) fn put_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    out.extend_from_slice(&(bytes.len() as u32).to_le_bytes());
+    out.extend_from_slice(bytes);
+}
+
+/// Takes what `put_bytes` or `put_framed` appended.
 #[inline]
 pub(super) fn take_framed<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     let (length, rest) = bytes.split_first_chunk()?;
@@ -98,9 +121,28 @@ pub(super) fn take_framed<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
 }
 
 /// Appends the start of a record. A broken one has a `fault`, with its bytes, and no cells.
+#[inline]
 pub(super) fn put_head(origin: Origin, fault: Option<(&Error, &[u8])>, out: &mut Vec<u8>) {
-    let fault = fault.map(|(error, raw)| (error.message(), raw));
-    put(&Head { file: origin.file, is_line: origin.unit == "line", number: origin.number, fault }, out);
+    let bit = |bit, is_set| if is_set { bit } else { 0 };
+    let bits = bit(IS_LINE, origin.is_line)
+        | bit(HAS_FILE, !origin.file.is_empty())
+        | bit(HAS_FAULT, fault.is_some());
+    put_tagged(bits, origin.number.to_le_bytes(), out);
+    if !origin.file.is_empty() {
+        put_bytes(origin.file.as_bytes(), out);
+    }
+    if let Some((error, raw)) = fault {
+        put_bytes(error.message().as_bytes(), out);
+        put_bytes(raw, out);
+    }
+}
+
+#[inline]
+fn take_head<'a>(bytes: &mut &'a [u8]) -> Head<'a> {
+    let ([bits], number) = (take(bytes), u64::from_le_bytes(take(bytes)));
+    let file = if bits & HAS_FILE != 0 { take_text(bytes) } else { "" };
+    let fault = (bits & HAS_FAULT != 0).then(|| (take_text(bytes), take_framed(bytes).expect(OWN)));
+    Head { origin: Origin { file, is_line: bits & IS_LINE != 0, number }, fault }
 }
 
 /// Appends the whole record of row `number` of the chunk's own table or sheet.
@@ -110,7 +152,7 @@ pub(super) fn put_row<'v>(
     cells: impl Iterator<Item = Result<Value<'v>>> + Clone,
     out: &mut Vec<u8>,
 ) {
-    let (start, origin) = (out.len(), Origin { file: "", unit: "row", number });
+    let (start, origin) = (out.len(), Origin { file: "", is_line: false, number });
     let whole = put_framed(out, |out| {
         put_head(origin, None, out);
         cells.clone().try_for_each(|cell| cell.map(|value| put_cell(value, out)))
@@ -124,7 +166,7 @@ pub(super) fn put_row<'v>(
 
 /// The file that a record names, which is empty if it is the chunk's.
 pub(super) fn file_of(mut record: &[u8]) -> &str {
-    take::<Head>(&mut record).file
+    take_head(&mut record).origin.file
 }
 
 pub(super) struct Records<'a> {
@@ -146,7 +188,7 @@ impl<'a> Records<'a> {
 
     pub fn cells(&self, index: usize, cells: &mut Vec<Value<'a>>) -> Result<()> {
         let mut bytes = self.records[index];
-        if let Some((message, _)) = take::<Head>(&mut bytes).fault {
+        if let Some((message, _)) = take_head(&mut bytes).fault {
             return Err(Error::row(message));
         }
         while !bytes.is_empty() {
@@ -156,12 +198,11 @@ impl<'a> Records<'a> {
     }
 
     pub fn raw(&self, index: usize) -> &'a [u8] {
-        take::<Head>(&mut { self.records[index] }).fault.map_or(self.records[index], |(_, raw)| raw)
+        take_head(&mut { self.records[index] }).fault.map_or(self.records[index], |(_, raw)| raw)
     }
 
     pub fn origin(&self, index: usize) -> Origin<'a> {
-        let Head { file, is_line, number, .. } = take(&mut { self.records[index] });
-        let file = if file.is_empty() { &self.chunk.file } else { file };
-        Origin { file, unit: if is_line { "line" } else { "row" }, number }
+        let origin = take_head(&mut { self.records[index] }).origin;
+        Origin { file: if origin.file.is_empty() { &self.chunk.file } else { origin.file }, ..origin }
     }
 }

@@ -105,14 +105,16 @@ impl<'a> Records<'a> {
     /// The broken records, each with its error.
     pub fn faults(&self) -> Vec<(usize, Error)> {
         let shape = &self.layout.shape;
-        let check_all =
-            self.has_bad_bytes || !self.chunk.marks.unclosed.is_empty() || !shape.unnamed.is_empty();
-        let suspects = self
-            .records
-            .iter()
-            .enumerate()
-            .filter(|(_, record)| check_all || record.fields as usize != shape.width);
-        suspects.filter_map(|(index, _)| Some((index, self.check(index).err()?))).collect()
+        let any_misfit =
+            self.records.iter().fold(false, |any, record| any | (record.fields != shape.width as u32));
+        if !any_misfit
+            && !self.has_bad_bytes
+            && self.chunk.marks.unclosed.is_empty()
+            && shape.unnamed.is_empty()
+        {
+            return Vec::new();
+        }
+        (0..self.len()).filter_map(|index| Some((index, self.check(index).err()?))).collect()
     }
 
     /// Whether a record's bytes and quotes are in order.

@@ -1,6 +1,6 @@
 //! Dates and times, in the usual spellings or in a stated format.
 
-use jiff::civil::{Date, Time};
+use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::tz::{Offset, TimeZone};
 
@@ -40,6 +40,19 @@ pub(super) fn iso_day(text: &str) -> Option<Date> {
     Date::new(year, two_digits(m0, m1)?, two_digits(d0, d1)?).ok()
 }
 
+#[inline]
+fn iso_time(text: &str) -> Option<Time> {
+    let &[h0, h1, b':', m0, m1, b':', s0, s1] = text.as_bytes() else { return None };
+    Time::new(two_digits(h0, h1)?, two_digits(m0, m1)?, two_digits(s0, s1)?, 0).ok()
+}
+
+/// A datetime written exactly as `2024-03-01 09:30:00`, or with a `T`.
+#[inline]
+pub(super) fn iso_moment(text: &str) -> Option<DateTime> {
+    let (day, time) = text.split_at_checked(10)?;
+    Some(iso_day(day)?.to_datetime(iso_time(time.strip_prefix([' ', 'T'])?)?))
+}
+
 /// A day in the form of `format`, and perhaps a time after it.
 pub(super) fn parse_usual(kind: Kind, text: &str, format: &str) -> Option<Value<'static>> {
     let (day, time) = match text.bytes().position(|byte| byte == b':') {
@@ -71,8 +84,8 @@ pub(super) fn parse_usual(kind: Kind, text: &str, format: &str) -> Option<Value<
 
 /// A time of day. An offset other than UTC's cannot be dropped without changing its meaning.
 fn time(text: &str) -> Option<Time> {
-    if let &[h0, h1, b':', m0, m1, b':', s0, s1] = text.as_bytes() {
-        return Time::new(two_digits(h0, h1)?, two_digits(m0, m1)?, two_digits(s0, s1)?, 0).ok();
+    if let Some(time) = iso_time(text) {
+        return Some(time);
     }
     let text = ["Z", "+00:00", "+0000", "+00"].iter().find_map(|utc| text.strip_suffix(utc)).unwrap_or(text);
     TIMES.iter().find_map(|format| Time::strptime(format, text).ok())

@@ -5,6 +5,7 @@ mod number;
 mod spelling;
 mod survey;
 
+pub(super) use number::short_int;
 pub(super) use spelling::Spelling;
 pub(super) use survey::{Survey, settle};
 
@@ -114,6 +115,19 @@ impl Field {
             {
                 *value = Value::Date(day);
             }
+
+            Some(Kind::DateTime)
+                if self.spelling == Spelling::ISO
+                    && let Some(time) = date::iso_moment(text) =>
+            {
+                *value = Value::DateTime(time)
+            }
+            Some(Kind::Decimal)
+                if let (Spelling::Mark(mark), []) = (&self.spelling, &self.rivals[..])
+                    && let Some(number) = number::short_decimal(text, *mark) =>
+            {
+                *value = Value::Decimal(number)
+            }
             Some(kind) => *value = self.parse(kind, text.trim())?,
         }
         Ok(())
@@ -134,7 +148,7 @@ impl Field {
             return Ok(Value::Null);
         }
         let value = self.spelling.parse(kind, text);
-        match self.dissenter(kind, text, value) {
+        match if self.is_settled() { None } else { self.dissenter(kind, text, value) } {
             Some(rival) => Err(self.ambiguous(kind, text, rival)),
             None => value.ok_or_else(|| self.invalid(kind, Value::Text(text))),
         }

@@ -10,7 +10,7 @@ const SAFE_DIGITS: usize = 18;
 
 /// Digits with an optional minus, if there are too few to overflow.
 #[inline]
-pub(super) fn short_int(text: &str) -> Option<i64> {
+pub(in crate::read) fn short_int(text: &str) -> Option<i64> {
     match text.as_bytes() {
         [b'-', digits @ ..] => short_digits(digits).map(|number| -number),
         digits => short_digits(digits),
@@ -19,29 +19,64 @@ pub(super) fn short_int(text: &str) -> Option<i64> {
 
 #[inline]
 fn short_digits(digits: &[u8]) -> Option<i64> {
-    if !(1..=SAFE_DIGITS).contains(&digits.len()) {
-        return None;
+    if digits.len() <= 8 {
+        return up_to_eight(digits);
     }
-    digits
-        .iter()
-        .try_fold(0, |number, digit| digit.is_ascii_digit().then(|| number * 10 + i64::from(digit - b'0')))
+    let (high, low) = digits.split_at(digits.len() - 8);
+    (digits.len() <= SAFE_DIGITS).then(|| Some(longer(high)? * 100_000_000 + up_to_eight(low)?))?
 }
 
-/// The digits and the scale of a short number such as `-12.50`.
-fn short_decimal(text: &str, mark: u8) -> Option<(i64, u32)> {
-    let Some(at) = text.bytes().position(|byte| byte == mark) else { return Some((short_int(text)?, 0)) };
+/// Keeps the recursion out of line, so that `short_digits` can be inlined.
+#[inline(never)]
+fn longer(digits: &[u8]) -> Option<i64> {
+    short_digits(digits)
+}
+
+/// Reads the digits side by side in one word. A loop would mispredict its end in most rows.
+#[inline]
+fn up_to_eight(digits: &[u8]) -> Option<i64> {
+    const EACH: u64 = u64::from_le_bytes([1; 8]);
+    let last = digits.len().checked_sub(1)?;
+    let word = match (digits.first_chunk(), digits.last_chunk()) {
+        (Some(&start), Some(&end)) => {
+            u64::from(u32::from_le_bytes(start)) | u64::from(u32::from_le_bytes(end)) << ((last - 3) * 8)
+        }
+        _ => [0, last / 2, last].iter().fold(0, |word, &at| word | u64::from(digits[at]) << (at * 8)),
+    };
+    // The shift brings in leading zeros. A byte that was no digit is now above nine.
+    let ones = (word ^ (EACH * u64::from(b'0'))) << ((7 - last) * 8);
+    if (ones | ones.wrapping_add(EACH * 6)) & (EACH * 0xf0) != 0 {
+        return None;
+    }
+    let twos = (ones * 10 + (ones >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (twos * 100 + (twos >> 16)) & 0x0000_ffff_0000_ffff;
+    Some(i64::from((fours.wrapping_mul(10_000) + (fours >> 32)) as u32))
+}
+
+fn sign_of(mark: DecimalMark) -> u8 {
+    if mark == DecimalMark::Point { b'.' } else { b',' }
+}
+
+/// A short number such as `-12.50`.
+#[inline]
+pub(super) fn short_decimal(text: &str, mark: DecimalMark) -> Option<Decimal> {
+    let Some(at) = text.bytes().position(|byte| byte == sign_of(mark)) else {
+        return short_int(text).map(Decimal::from);
+    };
     let fraction = Some(&text.as_bytes()[at + 1..]).filter(|_| text.len() <= SAFE_DIGITS)?;
     let scale = fraction.len() as u32;
     let size = short_int(&text[..at])?.abs() * 10_i64.pow(scale) + short_digits(fraction)?;
-    Some((if text.starts_with('-') { -size } else { size }, scale))
+    Some(Decimal::new(if text.starts_with('-') { -size } else { size }, scale))
 }
 
 pub(super) fn parse(kind: Kind, text: &str, mark: DecimalMark) -> Option<Value<'static>> {
-    let mark = if mark == DecimalMark::Point { b'.' } else { b',' };
+    if kind == Kind::Decimal
+        && let Some(number) = short_decimal(text, mark)
+    {
+        return Some(Value::Decimal(number));
+    }
+    let mark = sign_of(mark);
     match kind {
-        Kind::Decimal if let Some((digits, scale)) = short_decimal(text, mark) => {
-            Some(Value::Decimal(Decimal::new(digits, scale)))
-        }
         Kind::Decimal => decimal(&plain(text, mark)?).map(Value::Decimal),
         Kind::Float => {
             let direct = text.parse().ok().filter(|_| mark == b'.' || !text.contains('.'));

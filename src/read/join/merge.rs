@@ -55,7 +55,7 @@ impl Merge {
         group.clear();
         while let Some(entry) = right.peek()?.map(Entry::new).filter(belongs) {
             match entry.status {
-                Status::Keyed => packed::put_framed(group, |out| out.extend_from_slice(entry.cells)),
+                Status::Keyed => packed::put_bytes(entry.cells, group),
                 _ => self.right_alone(&entry, outbox)?,
             }
             if group.len() > self.memory {

@@ -151,7 +151,7 @@ impl Side {
     /// Keys go in typed. Other cells go in as they came, for the pump's threads to type, or to reject.
     fn put_entry(&self, rows: &Rows, index: usize, status: Status, key: &[u8], out: &mut Vec<u8>) {
         out.push(status as u8);
-        packed::put_framed(out, |out| out.extend_from_slice(key));
+        packed::put_bytes(key, out);
         let origin = rows.records.origin(index);
         let origin = Origin { file: if origin.file == self.usual_file { "" } else { origin.file }, ..origin };
         let mut cells = Vec::with_capacity(self.decoder.fields.len());

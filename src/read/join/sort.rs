@@ -100,6 +100,6 @@ fn send_sorted(bytes: &[u8], places: &mut [Place], outbox: &mut Outbox) -> Resul
 }
 
 fn send(entry: &[u8], outbox: &mut Outbox) -> Result<()> {
-    packed::put_framed(&mut outbox.batch, |out| out.extend_from_slice(entry));
+    packed::put_bytes(entry, &mut outbox.batch);
     outbox.send_if_full()
 }

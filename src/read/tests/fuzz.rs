@@ -10,10 +10,12 @@ use fastrand::Rng;
 
 use super::Folder;
 use crate::data::{Arena, Kind, Value};
+use crate::functions::json;
 use crate::read::chunk::{Chunk, Feed, Layout};
 use crate::read::cut::Cutter;
-use crate::read::field::Spelling;
+use crate::read::field::{Spelling, short_int};
 use crate::read::header::Shape;
+use crate::read::jsonl::flat;
 
 fn scramble(rng: &mut Rng, parts: &[&str], most: usize) -> String {
     (0..rng.usize(..=most)).map(|_| parts[rng.usize(..parts.len())]).collect()
@@ -89,7 +91,8 @@ fn splitting(rng: &mut Rng) {
 }
 
 fn parsing(rng: &mut Rng) {
-    let text = scramble(rng, &["0", "1", "9", "250", "999999999", ".", ",", "-", "+", "e", " ", "−"], 7);
+    let text =
+        scramble(rng, &["0", "1", "9", "250", "999999999", ".", ",", "-", "+", "e", " ", "−", ":", "/"], 7);
     let float: Option<f64> = text.parse().ok();
     for kind in [Kind::Int, Kind::Float, Kind::Decimal] {
         let ours = Spelling::POINT.parse(kind, &text);
@@ -106,6 +109,8 @@ fn parsing(rng: &mut Rng) {
             assert_eq!(ours.to_string().parse(), Ok(float), "{text:?}");
         }
     }
+    let is_short = text.trim_start_matches('-').len() <= 18 && !text.starts_with('+');
+    assert_eq!(short_int(&text), text.parse().ok().filter(|_| is_short), "{text:?}");
     if let Ok(number) = text.parse() {
         assert_eq!(Spelling::POINT.parse(Kind::Int, &text), Some(Value::Int(number)));
     }
@@ -120,6 +125,43 @@ fn parsing(rng: &mut Rng) {
         {
             assert_eq!(ours, theirs, "{text:?}");
         }
+    }
+}
+
+fn flat_objects(rng: &mut Rng) {
+    let values = [
+        "1",
+        "-0",
+        "01",
+        "2.50",
+        "1e",
+        "null",
+        "true",
+        "nul",
+        "\"x\"",
+        "\"é, and a long text\"",
+        "\"\\\"\"",
+        "\"\t\"",
+        "\"\\x\"",
+        "[1]",
+        "",
+    ];
+    let member =
+        |rng: &mut Rng| format!("{}\"k\": {}", scramble(rng, &[" "], 1), values[rng.usize(..values.len())]);
+    let mut line = format!("{{{}}}", Vec::from_iter((0..rng.usize(..4)).map(|_| member(rng))).join(","));
+    let at = line.floor_char_boundary(rng.usize(..=line.len()));
+    line.insert_str(at, &scramble(rng, &["", " ", ",", "\"", "}", ":", "\u{c}"], 1));
+    let (arena, mut ours) = (Arena::new(), Vec::new());
+    let visit = |key, value| {
+        ours.push((key, value));
+        Some(())
+    };
+    if flat::each_member(&line, &arena, visit).is_some() {
+        let theirs = json::members(&line, &arena)
+            .unwrap()
+            .iter()
+            .map(|&(key, text)| (key, json::member(text, &arena).unwrap()));
+        assert_eq!(ours, Vec::from_iter(theirs), "{line}");
     }
 }
 
@@ -189,6 +231,7 @@ fn round(seed: u64, folder: &Folder) {
     for _ in 0..10 {
         splitting(&mut rng);
         parsing(&mut rng);
+        flat_objects(&mut rng);
     }
     whole_files(&mut rng, folder);
 }
@@ -210,5 +253,8 @@ fn at_length() {
         .take_while(|_| started.elapsed().as_secs() < seconds)
         .map(|seed| round(seed, &folder))
         .count();
-    println!("{} texts split, as many numbers and dates parsed, {rounds} whole files read", rounds * 10);
+    println!(
+        "{} texts split, as many numbers, dates and objects parsed, {rounds} whole files read",
+        rounds * 10
+    );
 }

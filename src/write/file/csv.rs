@@ -8,7 +8,18 @@ use crate::data::Value;
 use crate::job::{Delimiter, DestinationSpec, Job, Key, LineEnd, Quoting};
 
 /// Text up to this long is checked and copied without a loop or a call.
-const SHORT: usize = 16;
+const SHORT: usize = 32;
+/// Short text with its quotes and delimiter.
+const PLACE: usize = SHORT + 3;
+const ROOM: usize = 128;
+
+/// The most troublesome byte of a text.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Signs {
+    None,
+    Separator,
+    Quote,
+}
 
 pub(crate) struct Dialect {
     delimiter: u8,
@@ -53,21 +64,13 @@ impl Dialect {
     pub fn row(&self, row: &[Value], out: &mut Vec<u8>) -> Result<()> {
         let start = out.len();
         // Each field is followed by a delimiter, and the last one is then replaced.
-        for value in row {
-            match *value {
-                Value::Text(text) if self.is_plain && text.len() <= SHORT => {
-                    if self.has_special(self.put_short(text.as_bytes(), out)) {
-                        out.truncate(out.len() - text.len() - 1);
-                        self.put(text.as_bytes(), true, out);
-                    }
-                }
-                Value::Null | Value::Unassigned if self.is_plain => out.push(self.delimiter),
-                Value::Int(number) if self.is_plain => {
-                    digits::put_int(number, out);
-                    out.push(self.delimiter);
-                }
-                _ => self.put_any(value, out)?,
+        let mut rest = row;
+        while let [first, ..] = rest {
+            let count = if self.is_plain && is_short(first) { self.put_short_ones(rest, out) } else { 0 };
+            if count == 0 {
+                self.put_any(first, out)?;
             }
+            rest = &rest[count.max(1)..];
         }
         out.truncate(out.len() - usize::from(!row.is_empty()));
         // Readers pass over a blank line.
@@ -132,41 +135,89 @@ impl Dialect {
         out.push(self.delimiter);
     }
 
-    /// Appends short text as its two ends, which may overlap. It returns those, padded with zeros.
+    /// Appends the first values for as long as they are short and hold no quote, and returns how many.
+    /// They are copied in pieces of fixed length, into room that is made once.
     #[inline]
-    fn put_short(&self, text: &[u8], out: &mut Vec<u8>) -> [u8; SHORT] {
-        #[inline(always)]
-        fn ends<const N: usize>(text: &[u8], room: &mut [u8]) -> Option<[u8; SHORT]> {
-            let (first, last) = (text.first_chunk::<N>()?, text.last_chunk::<N>()?);
-            room[..N].copy_from_slice(first);
-            room[text.len() - N..][..N].copy_from_slice(last);
-            let word =
-                |bytes: &[u8; N]| u64::from_le_bytes(std::array::from_fn(|at| *bytes.get(at).unwrap_or(&0)));
-            Some((u128::from(word(first)) << 64 | u128::from(word(last))).to_le_bytes())
-        }
+    fn put_short_ones(&self, values: &[Value], out: &mut Vec<u8>) -> usize {
         let start = out.len();
-        out.extend_from_slice(&[self.delimiter; SHORT + 1]);
-        let room = &mut out[start..];
-        let seen = ends::<8>(text, room)
-            .or_else(|| ends::<4>(text, room))
-            .or_else(|| ends::<2>(text, room))
-            .or_else(|| ends::<1>(text, room));
-        out.truncate(start + text.len() + 1);
-        seen.unwrap_or_default()
+        out.extend_from_slice(&[0; ROOM]);
+        let (room, mut filled, mut count) = (&mut out[start..], 0, 0);
+        for value in values {
+            let Some(place) = room[filled..].first_chunk_mut::<PLACE>() else { break };
+            let length = match *value {
+                Value::Text(text) if text.len() <= SHORT => match self.copy_short(text.as_bytes(), place) {
+                    Signs::None => text.len(),
+                    Signs::Separator => {
+                        place.copy_within(..SHORT, 1);
+                        (place[0], place[text.len() + 1]) = (b'"', b'"');
+                        text.len() + 2
+                    }
+                    Signs::Quote => break,
+                },
+                Value::Int(number) if let Some((digits, length)) = digits::short_int(number) => {
+                    place[..digits.len()].copy_from_slice(&digits);
+                    length
+                }
+                Value::Null | Value::Unassigned => 0,
+                _ => break,
+            };
+            place[length] = self.delimiter;
+            filled += length + 1;
+            count += 1;
+        }
+        out.truncate(start + filled);
+        count
+    }
+
+    /// Copies text as its two ends, which may overlap.
+    #[inline]
+    fn copy_short(&self, text: &[u8], place: &mut [u8; PLACE]) -> Signs {
+        #[inline(always)]
+        fn copy_ends<const N: usize>(text: &[u8], place: &mut [u8]) -> Option<[[u8; N]; 2]> {
+            let (first, last) = (text.first_chunk::<N>()?, text.last_chunk::<N>()?);
+            place[..N].copy_from_slice(first);
+            place[text.len() - N..][..N].copy_from_slice(last);
+            Some([*first, *last])
+        }
+        #[inline(always)]
+        fn lane<const N: usize>(ends: [[u8; N]; 2]) -> [u8; 16] {
+            let mut lane = [0; 16];
+            lane[..2 * N].copy_from_slice(ends.as_flattened());
+            lane
+        }
+        if let Some([first, last]) = copy_ends(text, place) {
+            return self.signs(first).max(self.signs(last));
+        }
+        let ends = (copy_ends::<8>(text, place).map(lane))
+            .or_else(|| copy_ends::<4>(text, place).map(lane))
+            .or_else(|| copy_ends::<2>(text, place).map(lane))
+            .or_else(|| copy_ends::<1>(text, place).map(lane));
+        ends.map_or(Signs::None, |lane| self.signs(lane))
     }
 
     #[inline]
-    fn has_special(&self, bytes: [u8; SHORT]) -> bool {
+    fn signs(&self, bytes: [u8; 16]) -> Signs {
         let is = |byte| u8x16::from_array(bytes).simd_eq(u8x16::splat(byte));
-        (is(self.delimiter) | is(b'"') | is(b'\n') | is(b'\r')).to_bitmask() != 0
+        if (is(self.delimiter) | is(b'"') | is(b'\n') | is(b'\r')).to_bitmask() == 0 {
+            return Signs::None;
+        }
+        if is(b'"').to_bitmask() == 0 { Signs::Separator } else { Signs::Quote }
     }
 
     fn needs_quotes(&self, text: &[u8]) -> bool {
         match text.last_chunk() {
-            Some(last) => text.as_chunks().0.iter().chain([last]).any(|lane| self.has_special(*lane)),
+            Some(last) => {
+                text.as_chunks().0.iter().chain([last]).any(|lane| self.signs(*lane) != Signs::None)
+            }
             None => text.iter().any(|&byte| byte == self.delimiter || matches!(byte, b'"' | b'\n' | b'\r')),
         }
     }
+}
+
+/// Whether `put_short_ones` is worth a try.
+#[inline]
+fn is_short(value: &Value) -> bool {
+    matches!(value, Value::Int(_) | Value::Null) || matches!(value, Value::Text(text) if text.len() <= SHORT)
 }
 
 /// Whether a spreadsheet would work the text out. A signed number is harmless.

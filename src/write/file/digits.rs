@@ -11,6 +11,7 @@ const NINE_DIGITS: u32 = 100_000_000;
 
 pub(super) fn put(value: &Value, out: &mut Vec<u8>) {
     match *value {
+        Value::Int(number) => put_int(number, out),
         Value::Float(number) => out.extend_from_slice(zmij::Buffer::new().format(number).as_bytes()),
         Value::Decimal(number)
             if let (Ok(digits), scale @ 1..=8) = (i64::try_from(number.mantissa()), number.scale()) =>
@@ -19,7 +20,8 @@ pub(super) fn put(value: &Value, out: &mut Vec<u8>) {
             out.extend((digits < 0).then_some(b'-'));
             put_int((digits / unit).abs(), out);
             out.push(b'.');
-            put_last(eight_digits((digits % unit).unsigned_abs() as u32), scale as usize, out);
+            let fraction = eight_digits((digits % unit).unsigned_abs() as u32);
+            put_first(last(fraction, scale as usize), scale as usize, out);
         }
         Value::Date(date) if date.year() >= 0 => put_date(date, out),
         Value::DateTime(time) if time.year() >= 0 && time.subsec_nanosecond() == 0 => {
@@ -31,14 +33,18 @@ pub(super) fn put(value: &Value, out: &mut Vec<u8>) {
     }
 }
 
+/// The digits of a number that has no sign and at most eight of them, and how many there are.
 #[inline]
-pub(super) fn put_int(number: i64, out: &mut Vec<u8>) {
-    match u32::try_from(number) {
-        Ok(small @ ..NINE_DIGITS) => {
-            let digits = eight_digits(small);
-            put_last(digits, 8 - (digits | 1 << 56).trailing_zeros() as usize / 8, out);
-        }
-        _ => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+pub(super) fn short_int(number: i64) -> Option<([u8; 8], usize)> {
+    let digits = eight_digits(u32::try_from(number).ok().filter(|&number| number < NINE_DIGITS)?);
+    let count = 8 - (digits | 1 << 56).trailing_zeros() as usize / 8;
+    Some((last(digits, count), count))
+}
+
+fn put_int(number: i64, out: &mut Vec<u8>) {
+    match short_int(number) {
+        Some((digits, count)) => put_first(digits, count, out),
+        None => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
     }
 }
 
@@ -52,11 +58,16 @@ fn side_by_side(first: i16, second: i8, third: i8) -> [u8; 8] {
     (eight_digits(first as u32 * 10_000 + second as u32 * 100 + third as u32) | ZEROS).to_le_bytes()
 }
 
-/// Appends the last `count` of eight digits. A copy of fixed length needs no call.
+/// The text of the last `count` of eight digits, and padding.
 #[inline]
-fn put_last(digits: u64, count: usize, out: &mut Vec<u8>) {
+fn last(digits: u64, count: usize) -> [u8; 8] {
+    ((digits | ZEROS) >> (64 - count * 8)).to_le_bytes()
+}
+
+/// A copy of fixed length needs no call.
+fn put_first(bytes: [u8; 8], count: usize, out: &mut Vec<u8>) {
     let end = out.len() + count;
-    out.extend_from_slice(&((digits | ZEROS) >> (64 - count * 8)).to_le_bytes());
+    out.extend_from_slice(&bytes);
     out.truncate(end);
 }
 

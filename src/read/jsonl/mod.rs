@@ -1,5 +1,7 @@
 //! JSON Lines: an object on each line, whose keys are the columns.
 
+pub(super) mod flat;
+
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -27,6 +29,25 @@ pub(super) struct Layout {
     columns: HashMap<String, usize>,
     /// Whether the job has chosen the columns, so that other keys are not wanted.
     is_selection: bool,
+}
+
+impl Layout {
+    /// Puts the member at `position` of an object into its column.
+    #[inline]
+    fn place<'a>(&self, position: usize, key: &str, value: Value<'a>, cells: &mut [Value<'a>]) -> Result<()> {
+        // Most files keep their keys in one order.
+        let in_order = self.keys.get(position).is_some_and(|expected| expected == key);
+        match if in_order { Some(&position) } else { self.columns.get(key) } {
+            Some(&column) if cells[column].is_null() => cells[column] = value,
+            Some(_) => return Err(Error::row(format!("the key `{key}` occurs twice"))),
+            None if self.is_selection => {}
+            None => {
+                return Err(Error::row(format!("the key `{key}` is not among those of the first lines"))
+                    .remedy("list the keys that you want in `columns`"));
+            }
+        }
+        Ok(())
+    }
 }
 
 pub(super) fn open(mut cutter: Cutter, file: &str, request: &Request) -> Result<Part> {
@@ -97,6 +118,8 @@ pub(super) struct Records<'a> {
     chunk: &'a Chunk,
     layout: &'a Layout,
     arena: &'a Arena,
+    /// The chunk's bytes, if they are all valid.
+    text: Option<&'a str>,
     /// The lines that are not blank.
     spans: &'a [Range<usize>],
     lines: Lines<'a>,
@@ -109,31 +132,33 @@ impl<'a> Records<'a> {
             .map(|end| std::mem::replace(&mut start, end + 1)..end);
         let spans = spans.filter(|span| !chunk.bytes[span.clone()].trim_ascii_start().is_empty());
         let spans = chunk.windowed(ArenaVec::from_iter_in(spans, arena).into_bump_slice());
-        Self { chunk, layout, arena, spans, lines: Lines::new(chunk) }
+        Self { chunk, layout, arena, text: stream::text(&chunk.bytes).ok(), spans, lines: Lines::new(chunk) }
     }
 
     pub fn len(&self) -> usize {
         self.spans.len()
     }
 
+    fn line(&self, index: usize) -> Result<&'a str> {
+        self.text.map_or_else(|| stream::text(self.raw(index)), |text| Ok(&text[self.spans[index].clone()]))
+    }
+
     fn members(&self, index: usize) -> Result<&'a [(&'a str, &'a str)]> {
-        json::members(stream::text(self.raw(index))?, self.arena)
+        json::members(self.line(index)?, self.arena)
     }
 
     pub fn cells(&self, index: usize, cells: &mut Vec<Value<'a>>) -> Result<()> {
-        let Layout { keys, columns, is_selection } = self.layout;
-        cells.resize(keys.len(), Value::Null);
-        for (position, &(key, json)) in self.members(index)?.iter().enumerate() {
-            // Most files keep their keys in one order.
-            let in_order = keys.get(position).is_some_and(|expected| expected == key);
-            match if in_order { Some(&position) } else { columns.get(key) } {
-                Some(&column) if cells[column].is_null() => cells[column] = json::member(json, self.arena)?,
-                Some(_) => return Err(Error::row(format!("the key `{key}` occurs twice"))),
-                None if *is_selection => {}
-                None => {
-                    return Err(Error::row(format!("the key `{key}` is not among those of the first lines"))
-                        .remedy("list the keys that you want in `columns`"));
-                }
+        let line = self.line(index)?;
+        let mut position = 0;
+        cells.resize(self.layout.keys.len(), Value::Null);
+        let place = |key, value| {
+            position += 1;
+            self.layout.place(position - 1, key, value, cells).ok()
+        };
+        if flat::each_member(line, self.arena, place).is_none() {
+            cells.fill(Value::Null);
+            for (position, &(key, json)) in json::members(line, self.arena)?.iter().enumerate() {
+                self.layout.place(position, key, json::member(json, self.arena)?, cells)?;
             }
         }
         Ok(())
