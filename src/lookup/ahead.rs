@@ -8,13 +8,13 @@ use hashbrown::HashTable;
 
 use super::answer::Answer;
 use super::intervals::sort_key;
-use super::key;
+use super::{batch, key};
 use crate::data::Value;
 
 /// A longer key or answer is not worth the room.
 const LONGEST: usize = 1024;
 
-/// One distinct set of arguments. The ranges are in `Ahead::bytes`.
+/// One distinct set of arguments. The ranges are in the lists of `Ahead`.
 struct Hint {
     args: Range<u32>,
     answer: Range<u32>,
@@ -39,11 +39,14 @@ pub struct Ahead {
     hints: Vec<Hint>,
     by_args: HashTable<u32>,
     hasher: foldhash::fast::RandomState,
-    bytes: Vec<u8>,
+    args: Vec<u8>,
+    answers: Vec<u8>,
     /// The calls since the hints were given.
     pub calls: usize,
-    /// How many hints have been seen, and how far into the list the last of them is.
-    seen: (usize, usize),
+    /// How many hints were called for before the fetch.
+    seen: usize,
+    /// The hint after the furthest that has been called for.
+    next: usize,
 }
 
 fn slice<'b>(bytes: &'b [u8], range: &Range<u32>) -> &'b [u8] {
@@ -63,23 +66,24 @@ impl Ahead {
 
     /// Makes room for hints. Those of several calls in the script add up, until the chunk's rows run.
     pub fn expect(&mut self, more: usize) {
-        let Self { hints, by_args, hasher, bytes, .. } = self;
+        let Self { hints, by_args, hasher, args: all, .. } = self;
         if std::mem::take(&mut self.calls) > 0 {
             hints.clear();
             by_args.clear();
-            bytes.clear();
-            self.seen = (0, 0);
+            all.clear();
+            self.answers.clear();
+            (self.seen, self.next) = (0, 0);
         }
         hints.reserve(more);
-        by_args.reserve(more, |index| hasher.hash_one(slice(bytes, &hints[*index as usize].args)));
+        by_args.reserve(more, |index| hasher.hash_one(slice(all, &hints[*index as usize].args)));
     }
 
     pub fn announce(&mut self, args: &[u8]) {
         if let Some(index) = self.position(args) {
             self.hints[index].announced = self.hints[index].announced.saturating_add(1);
-        } else if let Some(range) = append(&mut self.bytes, args) {
-            let Self { hints, by_args, hasher, bytes, .. } = self;
-            let hash = |index: &u32| hasher.hash_one(slice(bytes, &hints[*index as usize].args));
+        } else if let Some(range) = append(&mut self.args, args) {
+            let Self { hints, by_args, hasher, args: all, .. } = self;
+            let hash = |index: &u32| hasher.hash_one(slice(all, &hints[*index as usize].args));
             by_args.insert_unique(hasher.hash_one(args), hints.len() as u32, hash);
             let state = State::Announced;
             hints.push(Hint { args: range, answer: 0..0, rows: 0, several: false, state, announced: 1 });
@@ -88,7 +92,7 @@ impl Ahead {
 
     #[inline]
     fn position(&self, args: &[u8]) -> Option<usize> {
-        let is_it = |index: &u32| slice(&self.bytes, &self.hints[*index as usize].args) == args;
+        let is_it = |index: &u32| slice(&self.args, &self.hints[*index as usize].args) == args;
         self.by_args.find(self.hasher.hash_one(args), is_it).map(|index| *index as usize)
     }
 
@@ -96,18 +100,21 @@ impl Ahead {
     #[inline]
     pub fn take(&mut self, args: &[u8]) -> Option<(Answer<&[u8]>, bool)> {
         self.calls += 1;
-        let index = self.position(args)?;
+        // Calls mostly come in the order of their hints, and then need no search.
+        let is_next = self.hints.get(self.next).is_some_and(|hint| slice(&self.args, &hint.args) == args);
+        let index = if is_next { self.next } else { self.position(args)? };
+        self.next = self.next.max(index + 1);
         let hint = &mut self.hints[index];
         match hint.state {
             State::Announced => {
                 hint.state = State::Seen;
-                self.seen = (self.seen.0 + 1, self.seen.1.max(index + 1));
+                self.seen += 1;
                 None
             }
             State::Seen => None,
             State::Fetched | State::Used => {
                 let answer = Answer {
-                    bytes: slice(&self.bytes, &hint.answer),
+                    bytes: slice(&self.answers, &hint.answer),
                     rows: hint.rows.into(),
                     several: hint.several,
                 };
@@ -118,7 +125,7 @@ impl Ahead {
 
     /// Whether the calls so far have kept to the hints, with few left out.
     pub fn is_followed(&self) -> bool {
-        self.seen.0 > 0 && 4 * self.seen.0 >= 3 * self.seen.1
+        self.seen > 0 && 4 * self.seen >= 3 * self.next
     }
 
     /// How many calls each hint that is still to come stands for.
@@ -126,22 +133,34 @@ impl Ahead {
         self.hints.iter().filter(|hint| hint.state == State::Announced).map(|hint| hint.announced)
     }
 
-    /// Gets the answers that are still to come. One that fails is left for its own call.
-    pub fn fetch(&mut self, mut run: impl FnMut(&[Value]) -> Option<Answer>) {
-        let first = |hint: &Hint| key::decode(slice(&self.bytes, &hint.args)).next().unwrap_or(Value::Null);
+    /// Gets the answers that are still to come. `run` is given a batch of arguments and as many
+    /// empty answers, and says if it filled them. One that it cannot is left for its own call.
+    pub fn fetch(
+        &mut self,
+        mut run: impl FnMut(&[Value], &mut [Answer]) -> bool,
+        is_usable: impl Fn(&Answer) -> bool,
+    ) {
+        let first = |hint: &Hint| key::decode(slice(&self.args, &hint.args)).next().unwrap_or(Value::Null);
         let pending = self.hints.iter().enumerate().filter(|(_, hint)| hint.state == State::Announced);
         let mut order: Vec<u128> =
             pending.map(|(index, hint)| sort_key(&first(hint)) >> 32 << 32 | index as u128).collect();
         order.sort_unstable();
-        for index in order {
-            let hint = &mut self.hints[index as u32 as usize];
-            let answer =
-                run(&key::decode(slice(&self.bytes, &hint.args)).collect::<smallvec::SmallVec<[_; 4]>>());
-            if let Some((range, answer)) =
-                answer.and_then(|answer| Some((append(&mut self.bytes, &answer.bytes)?, answer)))
-            {
-                (hint.answer, hint.rows, hint.several) = (range, answer.rows as u16, answer.several);
-                hint.state = State::Fetched;
+        let (mut args, mut answers) = (Vec::new(), Vec::new());
+        for batch in order.chunks(batch::SIZE) {
+            let indexes = batch.iter().map(|index| *index as u32 as usize);
+            args.clear();
+            indexes
+                .clone()
+                .for_each(|index| args.extend(key::decode(slice(&self.args, &self.hints[index].args))));
+            answers.clear();
+            answers.resize_with(batch.len(), Answer::default);
+            let filled = run(&args, &mut answers);
+            for (index, answer) in indexes.zip(&answers).filter(|(_, answer)| filled && is_usable(answer)) {
+                if let Some(range) = append(&mut self.answers, &answer.bytes) {
+                    let hint = &mut self.hints[index];
+                    (hint.answer, hint.rows, hint.several) = (range, answer.rows as u16, answer.several);
+                    hint.state = State::Fetched;
+                }
             }
         }
     }

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::key;
 use crate::data::{Arena, Names, Value};
+use crate::{Result, sqlite};
 
 /// The rows that a call asked for: the first, or all.
 #[derive(Debug, Clone, Copy, Default)]
@@ -32,6 +33,18 @@ pub struct Answer<Bytes = SmallVec<[u8; 40]>> {
 }
 
 impl Answer {
+    /// Adds a row of a result, with null for the columns that are not `used`.
+    #[inline]
+    pub fn add_row(&mut self, row: &rusqlite::Row, used: &[bool]) -> Result<()> {
+        for (column, &used) in used.iter().enumerate() {
+            self.push(if used { sqlite::value(row, column)? } else { Value::Null });
+        }
+        self.rows += 1;
+        self.several = self.rows > 1;
+        Ok(())
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, value: Value) {
         key::encode(value, |part| self.bytes.extend_from_slice(part));
     }
@@ -51,10 +64,23 @@ impl<Bytes: AsRef<[u8]>> Answer<Bytes> {
     #[inline]
     pub fn found<'a>(&self, width: usize, all: bool, arena: &'a Arena) -> Found<'a> {
         let rows = if all { self.rows } else { self.rows.min(1) };
-        let mut values = key::decode(self.bytes.as_ref());
-        let values = arena.alloc_slice_fill_with(rows as usize * width, |_| {
-            values.next().and_then(|value| value.copy_into(arena)).unwrap_or(Value::Null)
-        });
+        let values = arena.alloc_slice_fill_with(rows as usize * width, |_| Value::Null);
+        self.read(values, arena);
         Found { values, several: self.several }
+    }
+
+    /// Fills `values` with its first values, which outlive it in the arena.
+    #[inline(always)]
+    pub fn read<'a>(&self, values: &mut [Value<'a>], arena: &'a Arena) {
+        let mut decoded = key::decode(self.bytes.as_ref());
+        for place in values {
+            match decoded.next() {
+                Some(Value::Int(number)) => *place = Value::Int(number),
+                Some(Value::Float(number)) => *place = Value::Float(number),
+                Some(Value::Text(text)) => *place = Value::Text(arena.alloc_str(text)),
+                Some(Value::Blob(bytes)) => *place = Value::Blob(arena.alloc_slice_copy(bytes)),
+                _ => *place = Value::Null,
+            }
+        }
     }
 }

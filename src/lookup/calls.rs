@@ -46,18 +46,37 @@ impl Lookups {
         args: &[Value<'a>],
         arena: &'a Arena,
     ) -> Result<Option<Value<'a>>> {
-        let definition = &catalog.definitions[id];
-        if definition.is_direct
-            && let Some(table) = catalog.queries[definition.query].table.get()
-            && let Some(row) = table.pick(args, arena, &mut |_: &str, _| None).0.only()
-        {
-            self.tally.counts[id].calls += 1;
-            return Ok(Some(match table.width {
-                1 => table.value(row),
-                _ => Value::row(&definition.names, table.row(row, arena), arena),
-            }));
+        let mut value = Value::Null;
+        if self.hit(catalog, id, args, arena, &mut value).is_some() {
+            return Ok(Some(value));
         }
         self.call(catalog, id, args, false, arena)
+    }
+
+    /// The usual call of `lookup`: a cache has the one row that matches, and it is put in `value`.
+    /// `None` means that nothing has happened, and that `first` has the answer.
+    #[inline(always)]
+    pub fn hit<'a>(
+        &mut self,
+        catalog: &'a Catalog,
+        id: usize,
+        args: &[Value<'a>],
+        arena: &'a Arena,
+        value: &mut Value<'a>,
+    ) -> Option<()> {
+        let definition = Some(&catalog.definitions[id]).filter(|definition| definition.is_direct)?;
+        let query = &catalog.queries[definition.query];
+        if let Some(table) = query.table.get().filter(|_| !query.is_changed) {
+            let row = table.pick(args, arena, &mut |_, _| None)?.0.only()?;
+            match table.width {
+                1 => table.cells.read(row, value),
+                _ => *value = Value::row(&definition.names, table.row(row, arena), arena),
+            }
+        } else {
+            self.memories[definition.query].hit(query, &definition.names, args, arena, value)?;
+        }
+        self.tally.counts[id].calls += 1;
+        Some(())
     }
 
     /// `lookup_all(name, args…)`.

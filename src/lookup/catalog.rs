@@ -133,8 +133,8 @@ impl Catalog {
             for id in &query.demand.lookups {
                 let definition = &mut self.definitions[*id];
                 definition.query = self.queries.len();
-                definition.is_direct = !query.is_changed
-                    && definition.statement.picks.iter().copied().eq(0..query.statement.arity);
+                definition.is_direct =
+                    definition.statement.picks.iter().copied().eq(0..query.statement.arity);
             }
             self.queries.push(query);
         }

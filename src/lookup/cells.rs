@@ -94,21 +94,28 @@ impl Cells {
         new
     }
 
-    #[inline(always)]
     pub fn get(&self, index: usize) -> Value<'_> {
+        let mut value = Value::Null;
+        self.read(index, &mut value);
+        value
+    }
+
+    /// Writing in place spares the usual kinds a copy of the value.
+    #[inline(always)]
+    pub fn read<'a>(&'a self, index: usize, value: &mut Value<'a>) {
         let cell = self.cells[index];
+        let index = (cell >> TAG_BITS) as usize;
         match cell % (1 << TAG_BITS) {
-            TEXT => Value::Text(&self.text[span(cell)]),
-            INT => Value::Int(cell as i64 >> TAG_BITS),
-            _ => self.other(cell),
+            TEXT => *value = Value::Text(&self.text[span(cell)]),
+            INT => *value = Value::Int(cell as i64 >> TAG_BITS),
+            FLOAT => *value = Value::Float(f64::from_bits(self.words[index])),
+            tag => *value = self.other(tag, index),
         }
     }
 
-    #[inline]
-    fn other(&self, cell: u64) -> Value<'_> {
-        let index = (cell >> TAG_BITS) as usize;
-        match cell % (1 << TAG_BITS) {
-            FLOAT => Value::Float(f64::from_bits(self.words[index])),
+    #[inline(never)]
+    fn other(&self, tag: u64, index: usize) -> Value<'_> {
+        match tag {
             WIDE_INT => Value::Int(self.words[index] as i64),
             LARGE_TEXT => Value::Text(&self.large_texts[index]),
             BLOB => Value::Blob(&self.blobs[index]),

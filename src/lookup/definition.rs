@@ -33,7 +33,7 @@ pub struct Definition {
     pub site: usize,
     /// The position of the query that answers it, which other lookups may share.
     pub query: usize,
-    /// Whether a table, once loaded, holds for the whole run and takes the arguments as they come.
+    /// Whether its statement takes the arguments of a call as they come.
     pub is_direct: bool,
 }
 

@@ -1,7 +1,11 @@
 //! `[tables]`: files loaded once into a temporary database, which every lookup's connection attaches.
 
 use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 
+use sqlparser::ast::{Expr, visit_expressions};
+use sqlparser::dialect::SQLiteDialect;
+use sqlparser::parser::Parser;
 use tempfile::{NamedTempFile, TempPath};
 
 use super::indexes;
@@ -21,6 +25,20 @@ pub struct FileTables {
 
 fn failure(cause: impl std::fmt::Display) -> Error {
     Error::failure(format!("cannot load [tables] into a temporary database: {cause}"))
+}
+
+/// The column names in a query. They help to find a header that is not on the first line.
+fn column_names(sql: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    let _ = visit_expressions(&Parser::parse_sql(&SQLiteDialect {}, sql).unwrap_or_default(), |expr| {
+        match expr {
+            Expr::Identifier(name) => names.push(name.value.clone()),
+            Expr::CompoundIdentifier(parts) => names.extend(parts.last().map(|name| name.value.clone())),
+            _ => {}
+        }
+        ControlFlow::<()>::Continue(())
+    });
+    names
 }
 
 impl FileTables {
@@ -51,14 +69,17 @@ impl FileTables {
         connection: &Connection,
     ) -> Result<()> {
         let key = ["tables", name];
-        let source = Source::open(job, &key, spec, &Needs { names: Vec::new(), rows: true }, databases)?;
-        self.sources.extend(source.files());
+
         let lookups =
             job.lookups.values().flat_map(|lookup| [Some(&lookup.sql), lookup.preload.as_ref()]).flatten();
         let users: Vec<&String> = lookups
             .chain(job.staged.iter().map(|staged| &staged.sql))
             .filter(|sql| mentions(sql, name))
             .collect();
+
+        let spelt = users.iter().flat_map(|sql| column_names(sql)).collect();
+        let source = Source::open(job, &key, spec, &Needs { names: spelt, rows: true }, databases)?;
+        self.sources.extend(source.files());
 
         let names: Vec<String> = source.columns().iter().map(|column| column.name.clone()).collect();
         let declared = source

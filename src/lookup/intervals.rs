@@ -60,6 +60,19 @@ impl Cut {
     }
 }
 
+/// As `partition_point`, but without the branches that it gets for `u128`, and in half the steps.
+#[inline(always)]
+fn count_at_most(sorted: &[u128], limit: u128) -> usize {
+    let (mut base, mut size) = (0, sorted.len());
+    while size >= 4 {
+        let quarter = size / 4;
+        let passes = |part: usize| usize::from(sorted[base + part * quarter - 1] <= limit);
+        base += quarter * (passes(1) + passes(2) + passes(3));
+        size -= 3 * quarter;
+    }
+    base + sorted[base..base + size].iter().filter(|head| **head <= limit).count()
+}
+
 /// The points that a row matches. An end that is `None` is open.
 #[derive(Debug, Default)]
 pub struct Span {
@@ -114,7 +127,7 @@ impl Intervals {
         let (start, end) = (self.starts[key] as usize, self.starts[key + 1] as usize);
         let (head, tail) = split(point);
         let heads = &self.heads[start..end];
-        let mut passed = heads.partition_point(|cut| *cut <= head);
+        let mut passed = count_at_most(heads, head);
         if !tail.is_empty() && heads[..passed].last() == Some(&head) {
             let alike = heads[..passed].partition_point(|cut| *cut < head);
             let tails = &self.tails[start + alike..start + passed];

@@ -55,25 +55,50 @@ fn short(value: &Value) -> Option<(u128, usize)> {
     Some((content << 8 | u128::from(tag), length + 1))
 }
 
-/// The key of `values` as one number, if it is that short.
+/// The key of `values` as two words, if it is that short.
+///
+/// The fast paths take values by reference throughout. Copying one that was just written, in
+/// wider pieces than it was written in, stalls the processor for longer than a whole probe takes.
 #[inline(always)]
-pub fn word(values: &[Value]) -> Option<u128> {
-    if let [value] = values {
-        return Some(short(value)?.0);
-    }
-    let (mut word, mut used) = (0, 0);
+pub fn word<'v, 'a: 'v>(mut values: impl Iterator<Item = &'v Value<'a>>) -> Option<Word> {
+    let (mut word, mut used) = match values.next() {
+        Some(first) => short(first)?,
+        None => (0, 0),
+    };
     for value in values {
         let (bits, length) = short(value).filter(|(_, length)| used + length <= 16)?;
         word |= bits << (8 * used);
         used += length;
     }
-    Some(word)
+    Some(Word::of(word))
+}
+
+/// A short key. Two words take less room in a hash table than a `u128`, which is aligned to 16 bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+pub struct Word(u64, u64);
+
+impl Word {
+    #[inline(always)]
+    pub fn of(bits: u128) -> Self {
+        Self(bits as u64, (bits >> 64) as u64)
+    }
+
+    #[inline(always)]
+    pub fn of_integer(number: i64) -> Self {
+        let (bits, length) = zigzag(number);
+        Self::of(u128::from(bits) << 8 | u128::from(INT + length as u8))
+    }
+
+    #[inline]
+    pub fn bytes(self, arena: &Arena) -> &[u8] {
+        arena.alloc([self.0.to_le_bytes(), self.1.to_le_bytes()]).as_flattened()
+    }
 }
 
 #[inline]
 pub fn key<'a>(values: &[Value], arena: &'a Arena) -> &'a [u8] {
-    if let Some(word) = word(values) {
-        return arena.alloc(word.to_le_bytes());
+    if let Some(word) = word(values.iter()) {
+        return word.bytes(arena);
     }
     let mut bytes = bumpalo::collections::Vec::with_capacity_in(64, arena);
     values.iter().for_each(|value| encode(*value, |part| bytes.extend_from_slice_copy(part)));
@@ -102,28 +127,33 @@ pub fn encode(value: Value, mut write: impl FnMut(&[u8])) {
 }
 
 /// The values that `encode` or `key` wrote.
-#[inline]
-pub fn decode(mut bytes: &[u8]) -> impl Iterator<Item = Value<'_>> {
-    std::iter::from_fn(move || {
-        let tag = *bytes.split_off_first()?;
-        let length = match tag {
-            0 => return None,
-            NULL => 0,
-            FLOAT => 8,
-            BLOB | LONG_TEXT => load(bytes.split_off(..8)?) as usize,
-            INT..TEXT => usize::from(tag - INT),
-            TEXT.. => usize::from(tag - TEXT),
-        };
-        let content = bytes.split_off(..length)?;
+pub(super) fn decode(bytes: &[u8]) -> Values<'_> {
+    Values(bytes)
+}
+
+pub(super) struct Values<'a>(&'a [u8]);
+
+impl<'a> Iterator for Values<'a> {
+    type Item = Value<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Value<'a>> {
+        let tag = *self.0.split_off_first()?;
+        let mut take = |length: usize| self.0.split_off(..length);
         Some(match tag {
-            NULL => Value::Null,
-            FLOAT => Value::Float(f64::from_bits(load(content) as u64)),
-            BLOB => Value::Blob(content),
-            INT..TEXT => {
-                let bits = load(content) as u64;
+            TEXT.. => Value::Text(str::from_utf8(take((tag - TEXT).into())?).ok()?),
+            INT.. => {
+                let bits = load(take((tag - INT).into())?) as u64;
                 Value::Int((bits >> 1) as i64 ^ -((bits & 1) as i64))
             }
-            _ => Value::Text(str::from_utf8(content).ok()?),
+            NULL => Value::Null,
+            FLOAT => Value::Float(f64::from_bits(load(take(8)?) as u64)),
+            BLOB | LONG_TEXT => {
+                let length = load(take(8)?) as usize;
+                let content = take(length)?;
+                if tag == BLOB { Value::Blob(content) } else { Value::Text(str::from_utf8(content).ok()?) }
+            }
+            0 => return None,
         })
-    })
+    }
 }

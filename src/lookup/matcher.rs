@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::key::{self, Word};
 use super::shape::{Relation, Term};
-use crate::data::{Arena, Value};
+use crate::data::{Arena, Kind, Value};
 use crate::sqlite::{self, Connection};
 
 /// What a comparison turns its argument into, where it can.
@@ -34,11 +35,12 @@ pub struct Rule {
     conversion: Conversion,
     collation: Collation,
     through: Option<String>,
+    /// A bit for each kind of argument that is compared as it is.
+    plain: u16,
 }
 
 /// Has SQLite work out an expression of `?1`. `None` if it cannot.
-pub trait Evaluate<'a>: FnMut(&str, Value<'a>) -> Option<Value<'a>> {}
-impl<'a, F: FnMut(&str, Value<'a>) -> Option<Value<'a>>> Evaluate<'a> for F {}
+pub type Evaluate<'e, 'a> = &'e mut dyn FnMut(&str, Value<'a>) -> Option<Value<'a>>;
 
 impl Rule {
     /// Reads the affinity and collation from the comparison that SQLite compiles for the term.
@@ -71,7 +73,17 @@ impl Rule {
             _ => return None,
         };
         let null_matches = term.relation == Relation::Is;
-        Some(Self { arg: term.arg, null_matches, conversion, collation, through: term.through.clone() })
+        Some(
+            Self {
+                arg: term.arg,
+                null_matches,
+                conversion,
+                collation,
+                through: term.through.clone(),
+                plain: 0,
+            }
+            .settled(),
+        )
     }
 
     /// A rule that ties only what may tie under any collation.
@@ -89,7 +101,7 @@ impl Rule {
         let mixed = Conversion::Mixed { text: ours.0 || theirs.0, number: ours.1 || theirs.1 };
         let conversion = if self.conversion == other.conversion { self.conversion } else { mixed };
         (self.collation == other.collation && self.through == other.through)
-            .then_some(Self { conversion, ..self })
+            .then_some(Self { conversion, ..self }.settled())
     }
 
     /// A value of the column, in the form that `argument` gives to those that equal it.
@@ -98,29 +110,27 @@ impl Rule {
         canonical(value, self.collation, arena)
     }
 
-    /// An argument, converted as the comparison would convert it.
+    /// Whether an argument needs no conversion, as most do not.
     #[inline(always)]
-    pub fn argument<'a>(
-        &self,
-        value: &Value<'a>,
-        arena: &'a Arena,
-        evaluate: &mut impl Evaluate<'a>,
-    ) -> Option<Value<'a>> {
-        match (value, self.conversion, self.collation, &self.through) {
-            (Value::Int(number), Conversion::Number | Conversion::None, _, None) => Some(Value::Int(*number)),
-            (Value::Text(text), Conversion::Text | Conversion::None, Collation::Binary, None) => {
-                Some(Value::Text(text))
-            }
-            _ => self.convert(*value, arena, evaluate),
-        }
+    fn takes(&self, value: &Value) -> bool {
+        self.plain >> value.kind() as u8 & 1 == 1
     }
 
-    #[inline(never)]
-    fn convert<'a>(
+    fn settled(mut self) -> Self {
+        let int = matches!(self.conversion, Conversion::Number | Conversion::None);
+        let text = matches!(self.conversion, Conversion::Text | Conversion::None)
+            && self.collation == Collation::Binary;
+        let plain = u16::from(int) << Kind::Int as u8 | u16::from(text) << Kind::Text as u8;
+        self.plain = if self.through.is_none() { plain } else { 0 };
+        self
+    }
+
+    /// An argument, converted as the comparison would convert it.
+    fn argument<'a>(
         &self,
         value: Value<'a>,
         arena: &'a Arena,
-        evaluate: &mut dyn Evaluate<'a>,
+        evaluate: Evaluate<'_, 'a>,
     ) -> Option<Value<'a>> {
         let mut value = sqlite::stored(value, arena).ok()?;
         if let Some(calls) = &self.through {
@@ -201,29 +211,50 @@ impl Matcher {
         self.keys.iter().any(|rule| args[rule.arg].is_null() && !rule.null_matches && rule.through.is_none())
     }
 
-    /// The parts of the key that a call looks for.
+    /// The key of a call, if it is one integer. In an untyped CSV column that comes as text.
     #[inline(always)]
+    pub fn integer(&self, args: &[Value]) -> Option<i64> {
+        let [rule] = &self.keys[..] else { return None };
+        match &args[rule.arg] {
+            value @ Value::Int(number) if rule.takes(value) => Some(*number),
+            Value::Text(text) if rule.conversion == Conversion::Number && rule.through.is_none() => {
+                text.parse().ok()
+            }
+            _ => None,
+        }
+    }
+
+    /// The key of a call, if it is short and needs no conversion.
+    #[inline(always)]
+    pub fn word(&self, args: &[Value]) -> Option<Word> {
+        let is_plain = self.keys.iter().all(|rule| rule.takes(&args[rule.arg]));
+        if is_plain { key::word(self.keys.iter().map(|rule| &args[rule.arg])) } else { None }
+    }
+
+    /// The parts of the key that a call looks for.
     pub fn parts<'a>(
         &self,
         args: &[Value<'a>],
         arena: &'a Arena,
-        evaluate: &mut impl Evaluate<'a>,
+        evaluate: Evaluate<'_, 'a>,
     ) -> Option<&'a [Value<'a>]> {
         let part =
-            |index: usize| self.keys[index].argument(&args[self.keys[index].arg], arena, evaluate).ok_or(());
+            |index: usize| self.keys[index].argument(args[self.keys[index].arg], arena, evaluate).ok_or(());
         arena.alloc_slice_try_fill_with(self.keys.len(), part).ok().map(|parts| &*parts)
     }
 
     /// The point that a call looks for in a range.
     #[inline(always)]
-    pub fn point<'a>(
+    pub fn point<'v, 'a: 'v>(
         &self,
-        args: &[Value<'a>],
+        args: &'v [Value<'a>],
         arena: &'a Arena,
-        evaluate: &mut impl Evaluate<'a>,
-    ) -> Option<Value<'a>> {
+        evaluate: Evaluate<'_, 'a>,
+    ) -> Option<&'v Value<'a>> {
         let rule = self.range.as_ref()?;
-        let point = rule.argument(&args[rule.arg], arena, evaluate)?;
-        (!point.is_null() && self.repeats.iter().all(|arg| args[*arg] == args[rule.arg])).then_some(point)
+        let given = &args[rule.arg];
+        let point =
+            if rule.takes(given) { given } else { arena.alloc(rule.argument(*given, arena, evaluate)?) };
+        (!point.is_null() && self.repeats.iter().all(|arg| args[*arg] == *given)).then_some(point)
     }
 }

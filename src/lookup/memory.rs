@@ -7,13 +7,14 @@ use rusqlite::StatementStatus;
 
 use super::ahead::Ahead;
 use super::answer::{Answer, Found};
+use super::batch;
 use super::catalog::Catalog;
 use super::forecast::Forecast;
-use super::key::{self, key};
+use super::key::{self, Word, key};
 use super::query::Query;
-use super::recent::{Entry, Recent};
+use super::recent::Recent;
 use super::statement::{Statement, Wanted, picked};
-use crate::data::{Arena, Value};
+use crate::data::{Arena, Names, Value};
 use crate::job::Cache;
 use crate::sqlite::{self, Handle};
 use crate::{ErrorKind, Result};
@@ -69,13 +70,13 @@ impl Memory {
         arena: &'a Arena,
     ) -> Option<Value<'a>> {
         let key = key(&[value, Value::Text(expression)], arena);
-        if !self.evaluated.contains(key) {
+        if self.evaluated.get(key).is_none() {
             let connection = self.handle.lock();
             let mut statement = connection.prepare_cached(&format!("SELECT {expression}")).ok()?;
             sqlite::bind(&mut statement, 1, value).ok()?;
             let mut answer = Answer { rows: 1, ..Answer::default() };
             answer.push(sqlite::value(statement.raw_query().next().ok()??, 0).ok()?);
-            self.evaluated.put(key, Entry { answer, uses: 0 }, &catalog.budget);
+            self.evaluated.put(key, answer, &catalog.budget);
         }
         key::decode(&self.evaluated.get(key)?.answer.bytes).next()?.copy_into(arena)
     }
@@ -104,9 +105,40 @@ impl Memory {
     ) -> Option<&'a [u8]> {
         match query.matcher() {
             _ if query.demand.cache == Cache::None => None,
-            Some(matcher) if matcher.range.is_none() => self.equality(catalog, query, args, arena),
+            Some(matcher) if matcher.range.is_none() => match matcher.word(args) {
+                Some(word) => Some(word.bytes(arena)),
+                None => self.equality(catalog, query, args, arena),
+            },
             _ => Some(key(args, arena)),
         }
+    }
+
+    /// The usual case of `find`: a short key, and a recent answer of exactly one row.
+    #[inline(never)]
+    pub fn hit<'a>(
+        &mut self,
+        query: &Query,
+        names: &'a Names,
+        args: &[Value],
+        arena: &'a Arena,
+        value: &mut Value<'a>,
+    ) -> Option<()> {
+        let is_due = (self.calls + 1).is_multiple_of(TRIAL) && query.can_load() || self.ahead.len() > 0;
+        let matcher = query.matcher().filter(|matcher| matcher.range.is_none() && !is_due)?;
+        let word = match matcher.integer(args) {
+            Some(number) => Word::of_integer(number),
+            None => matcher.word(args)?,
+        };
+        let entry =
+            self.recent.get_short(word).filter(|entry| entry.answer.rows == 1 && !entry.answer.several)?;
+        entry.uses = entry.uses.saturating_add(1);
+        self.forecast.called(entry.uses);
+        self.calls += 1;
+        match names.len() {
+            1 => entry.answer.read(std::slice::from_mut(value), arena),
+            width => *value = Value::row(names, entry.answer.found(width, false, arena).values, arena),
+        }
+        Some(())
     }
 
     /// The answer for `args`, which are in their SQLite form.
@@ -192,7 +224,7 @@ impl Memory {
         self.forecast.queried(1, steps.unsigned_abs().into());
         let found = answer.found(query.width(), all, arena);
         if let Some(key) = key {
-            self.recent.put(key, Entry { answer, uses: 1 }, &catalog.budget);
+            self.recent.put(key, answer, &catalog.budget);
             self.provisional.iter_mut().for_each(|keys| keys.push(key.into()));
         }
         Ok(found)
@@ -235,7 +267,7 @@ impl Memory {
             args.clear();
             args.extend(call);
             if let Ok(args) = picked(&args, picks, &arena)
-                && self.key(catalog, query, args, &arena).is_some_and(|key| !self.recent.contains(key))
+                && self.key(catalog, query, args, &arena).is_some_and(|key| self.recent.get(key).is_none())
             {
                 self.ahead.announce(key(args, &arena));
             }
@@ -257,8 +289,22 @@ impl Memory {
         let wanted = query.wanted(catalog.rows_wanted(query.demand.usage.all_rows));
         let connection = self.handle.lock();
         query.statement.database.in_one_pass(&connection, || {
-            let mut prepared = query.statement.ready(&connection, &query.statement.sql)?;
-            self.ahead.fetch(|args| query.statement.run(&mut prepared, args, wanted).ok());
+            let statement = &query.statement;
+            let batch = query.batch(&connection);
+            let mut prepared = statement.ready(&connection, batch.unwrap_or(&statement.sql))?;
+            let mut run = |args: &[Value], answers: &mut [Answer]| {
+                if batch.is_some() {
+                    return batch::run(statement, &mut prepared, args, wanted, answers);
+                }
+                for (args, answer) in args.chunks(statement.arity).zip(answers) {
+                    *answer = statement.run(&mut prepared, args, wanted)?;
+                }
+                Ok(())
+            };
+            self.ahead.fetch(
+                |args, answers| run(args, answers).is_ok(),
+                |answer| batch.is_none() || !answer.several,
+            );
             self.forecast.queried(0, prepared.reset_status(StatementStatus::VmStep).unsigned_abs().into());
             Ok(())
         })
@@ -276,7 +322,7 @@ impl Memory {
         let (answer, is_first_use) = self.ahead.take(key::key(args, arena))?;
         self.asked += u64::from(is_first_use);
         if is_first_use && self.keeps_ahead {
-            self.recent.put(key, Entry { answer: answer.to_owned(), uses: 1 }, &catalog.budget);
+            self.recent.put(key, answer.to_owned(), &catalog.budget);
         }
         Some(answer.found(query.width(), all, arena))
     }

@@ -6,6 +6,7 @@
 
 mod ahead;
 mod answer;
+mod batch;
 mod budget;
 mod cache_file;
 mod calls;

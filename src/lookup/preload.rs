@@ -1,5 +1,6 @@
 //! The one statement that fetches a lookup's answers for all arguments.
 
+use super::batch;
 use super::matcher::{Matcher, Rule};
 use super::shape::{Obstacle, Relation, Shape, Sort, Term, UNUSUAL};
 use super::statement::Statement;
@@ -21,6 +22,8 @@ pub struct Preload {
     pub row_by_row: bool,
     /// The lookup, confined to the row that was inserted last.
     pub newest: Option<String>,
+    /// The lookup for many keys at once, if a unique index serves it.
+    pub batch: Option<String>,
     /// The table, and the expressions that an index for the lookup would have.
     pub index: Option<(String, Vec<String>)>,
     pub is_sorted: bool,
@@ -94,7 +97,7 @@ impl Preload {
 
         // Going the lookup's own way through the table brings duplicates in its order. It is the
         // slower way, and so is taken only where duplicates are likely and asking again is dear.
-        let is_unique = |index| {
+        let is_unique = |index: &str| {
             let sql = "SELECT 1 FROM pragma_table_list t, pragma_index_list(t.name) i WHERE i.name = ? AND i.\"unique\"";
             holds(sql, index)
                 && !holds(&format!("SELECT 1 FROM pragma_index_info(?) WHERE seqno >= {}", keys.len()), index)
@@ -131,6 +134,12 @@ impl Preload {
             "SELECT {items} FROM {from} WHERE _rowid_ = last_insert_rowid() AND ({})",
             shape.conditions
         );
+        let is_by_key = |step: &&&String| {
+            row_by_row && bounds.is_empty() && !is_scan(step) && index_of(step).is_none_or(is_unique)
+        };
+        let batch =
+            step.filter(is_by_key).filter(|_| !shape.items.iter().any(|item| item.sql.ends_with('*')));
+        let batch = batch.map(|_| batch::sql(statement, &shape, &items));
         let indexed =
             keys.iter().chain(bounds.first()).map(|term| format!("{}{}", term.column, term.collate));
         Ok(Self {
@@ -142,6 +151,7 @@ impl Preload {
             limit: shape.limit.unwrap_or(usize::MAX),
             otherwise: aggregates.then_some(no_rows),
             row_by_row,
+            batch,
             newest: (row_by_row && bounds.is_empty() && connection.prepare(&newest).is_ok())
                 .then_some(newest),
             index: table.map(|table| (table.clone(), indexed.collect())),

@@ -75,6 +75,7 @@ pub struct Query {
     pub outcome: OnceLock<String>,
     claimed: AtomicBool,
     load_cost: OnceLock<f64>,
+    batch_works: OnceLock<bool>,
 }
 
 impl Query {
@@ -119,6 +120,7 @@ impl Query {
             outcome: OnceLock::new(),
             claimed: AtomicBool::new(false),
             load_cost: OnceLock::new(),
+            batch_works: OnceLock::new(),
         })
     }
 
@@ -163,10 +165,20 @@ impl Query {
     /// Whether it may fetch the answers for a chunk ahead of its calls.
     pub fn takes_hints(&self) -> bool {
         let is_preloaded = self.table.get().is_some() || self.hot.get().is_some();
-        self.demand.cache == Cache::Auto
+        self.statement.arity > 0
+            && self.demand.cache == Cache::Auto
             && self.demand.cache_rows.is_none()
             && !self.is_changed
             && !is_preloaded
+    }
+
+    /// The statement for many keys at once, if SQLite plans each key in it as it does the lookup.
+    pub fn batch(&self, connection: &Connection) -> Option<&str> {
+        let sql = self.preload.as_ref().ok()?.batch.as_deref()?;
+        let is_alike = |plan: Vec<String>| plan.last() == self.plan.first();
+        self.batch_works
+            .get_or_init(|| self.statement.plan(connection, sql).is_ok_and(is_alike))
+            .then_some(sql)
     }
 
     /// Why the table is loaded whatever the size of the source, if it is.

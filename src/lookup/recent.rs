@@ -1,24 +1,32 @@
 //! The partial cache: one thread's most recently used answers and misses.
 
 use lru::LruCache;
-use smallvec::SmallVec;
 
 use super::answer::Answer;
 use super::budget::Budget;
+use super::key::{Word, load};
 
 /// Memory is taken from the budget in steps of this size. The first is free.
 const STEP: usize = 64 << 10;
-
-type Key = SmallVec<[u8; 16]>;
 
 pub struct Entry {
     pub answer: Answer,
     /// How many calls it has answered, up to 255.
     pub uses: u8,
+    /// The key, unless it is short. The entry is then filed under a hash of it.
+    long_key: Box<[u8]>,
+}
+
+impl Entry {
+    /// Its memory, with its links and its place in the hash table.
+    fn size(&self) -> usize {
+        let answer = &self.answer.bytes;
+        size_of::<Self>() + 80 + self.long_key.len() + if answer.spilled() { answer.capacity() } else { 0 }
+    }
 }
 
 pub struct Recent {
-    entries: LruCache<Key, Entry, foldhash::fast::RandomState>,
+    entries: LruCache<Word, Entry, foldhash::fast::RandomState>,
     pub capacity: usize,
     bytes: usize,
     allowance: usize,
@@ -26,14 +34,13 @@ pub struct Recent {
     pub starved: bool,
 }
 
-/// An entry's memory, with its links and its place in the hash table.
-fn size(key: &Key, entry: &Entry) -> usize {
-    let spilled = |spilled, capacity| if spilled { capacity + 16 } else { 0 };
-    let answer = &entry.answer.bytes;
-    size_of::<(Key, Entry)>()
-        + 64
-        + spilled(key.spilled(), key.len())
-        + spilled(answer.spilled(), answer.capacity())
+/// What a key is filed under, and what has to be compared besides.
+#[inline]
+fn filed(key: &[u8]) -> (Word, &[u8]) {
+    match key.len() {
+        16 => (Word::of(load(key)), &[]),
+        _ => (Word::of(xxhash_rust::xxh3::xxh3_128(key)), key),
+    }
 }
 
 impl Recent {
@@ -46,36 +53,33 @@ impl Recent {
         self.entries.len()
     }
 
+    #[inline(always)]
+    pub fn get_short(&mut self, word: Word) -> Option<&mut Entry> {
+        self.entries.get_mut(&word).filter(|entry| entry.long_key.is_empty())
+    }
+
     #[inline]
     pub fn get(&mut self, key: &[u8]) -> Option<&mut Entry> {
-        self.entries.get_mut(key)
+        let (word, long_key) = filed(key);
+        self.entries.get_mut(&word).filter(|entry| *entry.long_key == *long_key)
     }
 
-    pub fn contains(&self, key: &[u8]) -> bool {
-        self.entries.contains(key)
-    }
-
-    pub fn put(&mut self, key: &[u8], entry: Entry, budget: &Budget) {
-        let key = Key::from_slice(key);
-        self.bytes += size(&key, &entry);
-        if let Some((key, old)) = self.entries.push(key, entry) {
-            self.bytes -= size(&key, &old);
-        }
+    pub fn put(&mut self, key: &[u8], answer: Answer, budget: &Budget) {
+        let (word, long_key) = filed(key);
+        let entry = Entry { answer, uses: 1, long_key: long_key.into() };
+        self.bytes += entry.size();
+        self.bytes -= self.entries.put(word, entry).map_or(0, |old| old.size());
         while self.bytes > self.allowance && budget.take_spare(STEP) {
             self.allowance += STEP;
         }
         self.starved |= self.bytes > self.allowance;
-        while (self.len() > self.capacity || self.bytes > self.allowance)
-            && let Some((key, old)) = self.entries.pop_lru()
-        {
-            self.bytes -= size(&key, &old);
+        while self.len() > self.capacity || self.bytes > self.allowance {
+            self.bytes -= self.entries.pop_lru().map_or(0, |(_, old)| old.size());
         }
     }
 
     pub fn remove(&mut self, key: &[u8]) {
-        if let Some((key, old)) = self.entries.pop_entry(key) {
-            self.bytes -= size(&key, &old);
-        }
+        self.bytes -= self.entries.pop(&filed(key).0).map_or(0, |old| old.size());
     }
 
     pub fn clear(&mut self) {

@@ -96,11 +96,7 @@ impl Statement {
             let Some(row) = rows.next().map_err(error)? else {
                 return Ok(answer);
             };
-            for (column, &used) in wanted.columns.iter().enumerate() {
-                answer.push(if used { sqlite::value(row, column)? } else { Value::Null });
-            }
-            answer.rows += 1;
-            answer.several = answer.rows > 1;
+            answer.add_row(row, wanted.columns)?;
         }
         if self.writes {
             // Constraints are checked at the end of the statement.

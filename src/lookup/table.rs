@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::answer::Found;
 use super::cells::Cells;
 use super::intervals::Intervals;
-use super::key;
+use super::key::{self, Word};
 use super::matcher::{Evaluate, Matcher};
 use crate::data::{Arena, Value};
 
@@ -43,18 +43,12 @@ pub struct Keys {
     run: u64,
     /// The numbers of integers not far beyond the run, by their distance from its end.
     near: Vec<u32>,
-    short: HashMap<[u64; 2], u32>,
+    short: HashMap<Word, u32>,
     long: HashMap<Box<[u8]>, u32>,
     long_bytes: usize,
 }
 
 const ABSENT: u32 = u32::MAX;
-
-/// Two words take less room in a hash table than one `u128`, which is aligned to 16 bytes.
-#[inline(always)]
-fn halves(word: u128) -> [u64; 2] {
-    [word as u64, (word >> 64) as u64]
-}
 
 impl Keys {
     pub fn len(&self) -> usize {
@@ -66,26 +60,30 @@ impl Keys {
     }
 
     #[inline(always)]
-    fn get(&self, parts: &[Value], arena: &Arena) -> Option<u32> {
-        if let [Value::Int(number)] = parts {
-            let distance = number.wrapping_sub(self.base) as u64;
-            if distance < self.run {
-                return Some(distance as u32);
-            }
-            let near = usize::try_from(distance - self.run).ok().and_then(|index| self.near.get(index));
-            if let Some(&near) = near.filter(|near| **near != ABSENT) {
-                return Some(near);
-            }
+    fn of_integer(&self, number: i64) -> Option<u32> {
+        let distance = number.wrapping_sub(self.base) as u64;
+        if distance < self.run {
+            return Some(distance as u32);
         }
-        match key::word(parts) {
-            Some(word) => self.short.get(&halves(word)).copied(),
-            None => self.get_long(parts, arena),
+        match usize::try_from(distance - self.run).ok().and_then(|index| self.near.get(index)) {
+            Some(&near) if near != ABSENT => Some(near),
+            _ => self.of_word(Word::of_integer(number)),
         }
     }
 
-    #[inline(never)]
-    fn get_long(&self, parts: &[Value], arena: &Arena) -> Option<u32> {
-        self.long.get(key::key(parts, arena)).copied()
+    #[inline(always)]
+    fn of_word(&self, word: Word) -> Option<u32> {
+        self.short.get(&word).copied()
+    }
+
+    fn get(&self, parts: &[Value], arena: &Arena) -> Option<u32> {
+        if let [Value::Int(number)] = parts {
+            return self.of_integer(*number);
+        }
+        match key::word(parts.iter()) {
+            Some(word) => self.of_word(word),
+            None => self.long.get(key::key(parts, arena)).copied(),
+        }
     }
 
     /// The number of a key, which is added if it is new.
@@ -114,8 +112,8 @@ impl Keys {
                 return;
             }
         }
-        if let Some(word) = key::word(parts) {
-            self.short.insert(halves(word), self.count);
+        if let Some(word) = key::word(parts.iter()) {
+            self.short.insert(word, self.count);
         } else {
             let key = key::key(parts, arena);
             self.long_bytes += key.len() + 16;
@@ -161,31 +159,27 @@ impl Table {
         &self,
         args: &[Value<'a>],
         arena: &'a Arena,
-        evaluate: &mut impl Evaluate<'a>,
-    ) -> (Pick, usize, usize) {
-        let mut locate = || {
-            let key = match &self.matcher.keys[..] {
-                [rule] => self.keys.get(&[rule.argument(&args[rule.arg], arena, evaluate)?], arena),
-                _ => self.keys.get(self.matcher.parts(args, arena, evaluate)?, arena),
-            };
-            let Some(key) = key.map(|key| key as usize) else {
-                // An argument that SQLite would refuse must not pass for a miss.
-                let valid = self.intervals.is_none() || self.matcher.point(args, arena, evaluate).is_some();
-                return valid.then_some((self.otherwise, 0, 0));
-            };
-            let place = match &self.intervals {
-                Some(intervals) => intervals.find(key, &self.matcher.point(args, arena, evaluate)?),
-                None => key,
-            };
-            Some((self.picks.get(place).copied().unwrap_or(Pick(key as u32)), key, place))
+        evaluate: Evaluate<'_, 'a>,
+    ) -> Option<(Pick, usize, usize)> {
+        let key = if let Some(number) = self.matcher.integer(args) {
+            self.keys.of_integer(number)
+        } else if let Some(word) = self.matcher.word(args) {
+            self.keys.of_word(word)
+        } else {
+            self.keys.get(self.matcher.parts(args, arena, evaluate)?, arena)
         };
-        locate().unwrap_or((Pick::UNSURE, 0, 0))
-    }
-
-    /// The value of a table with one column.
-    #[inline(always)]
-    pub fn value(&self, row: usize) -> Value<'_> {
-        self.cells.get(row)
+        // Even for a missing key: a point that SQLite would refuse must not pass for a miss.
+        let range = match &self.intervals {
+            Some(intervals) => Some((intervals, self.matcher.point(args, arena, evaluate)?)),
+            None => None,
+        };
+        let Some(key) = key else { return Some((self.otherwise, 0, 0)) };
+        let place = if let Some((intervals, point)) = range {
+            intervals.find(key as usize, point)
+        } else {
+            key as usize
+        };
+        Some((self.picks.get(place).copied().unwrap_or(Pick(key)), key as usize, place))
     }
 
     #[inline(always)]
@@ -193,7 +187,7 @@ impl Table {
         let start = row * self.stored.len();
         let values = arena.alloc_slice_fill_with(self.width, |_| Value::Null);
         for (index, column) in self.stored.iter().enumerate() {
-            values[*column] = self.cells.get(start + index);
+            self.cells.read(start + index, &mut values[*column]);
         }
         values
     }
@@ -204,9 +198,9 @@ impl Table {
         args: &[Value<'a>],
         all: bool,
         arena: &'a Arena,
-        evaluate: &mut impl Evaluate<'a>,
+        evaluate: Evaluate<'_, 'a>,
     ) -> Option<Found<'a>> {
-        match self.pick(args, arena, evaluate) {
+        match self.pick(args, arena, evaluate)? {
             (Pick::UNSURE, ..) => None,
             (Pick::MISS, ..) => Some(Found::default()),
             (pick, key, place) if all && pick.only().is_none() => self.all(key, place as u32, arena),

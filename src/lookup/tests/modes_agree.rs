@@ -238,3 +238,37 @@ fn every_cache_mode_equals_none() {
     }
     assert!(preloaded > seeds / 2, "only {preloaded} statements were preloaded");
 }
+
+#[test]
+fn a_batch_equals_single_calls() {
+    let mut batched = 0;
+    for seed in 0..60 {
+        let rng = &mut Rng::with_seed(seed);
+        let (key, options) = (any(rng, &["PRIMARY KEY", "UNIQUE"]), any(rng, &COLLATIONS));
+        let folder = folder_with(&format!(
+            "CREATE TABLE r(k {} {options} {key}, n); WITH RECURSIVE up(i) AS (VALUES (10) UNION ALL SELECT i + 1 FROM up LIMIT 5000)
+             INSERT INTO r SELECT i, i FROM up", any(rng, &TYPES)));
+        let connection = Connection::open(folder.path().join("ref.db")).unwrap();
+        let mut insert = connection.prepare("INSERT INTO r VALUES (?, random())").unwrap();
+        connection.execute_batch("PRAGMA synchronous = OFF").unwrap();
+        for _ in 0..20 {
+            crate::sqlite::bind(&mut insert, 1, any(rng, &VALUES)).unwrap();
+            insert.raw_execute().unwrap_or_default();
+        }
+        let condition = any(rng, &["k = ?", "? = k", "k IS ?", "k = trim(?) AND n > $least"]);
+        let keys = format!("params.least = 1\nlookups.v.sql = 'SELECT k, n FROM r WHERE {condition}'");
+        let calls: Vec<_> = (10..160).map(Value::Int).chain(VALUES).collect();
+        let mut results = |cache| {
+            let mut run = Run::start(&folder, &keys, cache, 100).unwrap();
+            run.lookups.anticipate(&run.catalog, 0, calls.iter().map(|arg| [*arg].into_iter()));
+            let results: Vec<_> = calls.iter().map(|arg| run.row(&[*arg])).collect();
+            let query = &run.catalog.queries[0];
+            batched += u64::from(
+                cache == Cache::Auto && query.table.get().is_none() && query.batch(&connection).is_some(),
+            );
+            results
+        };
+        assert_eq!(results(Cache::Auto), results(Cache::None), "seed {seed}");
+    }
+    assert_eq!(batched, 60);
+}
