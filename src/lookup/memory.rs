@@ -381,7 +381,7 @@ impl Memory {
         arena: &'a Arena,
     ) -> Result<Found<'a>> {
         let key = self.key(catalog, query, args, arena);
-        let preload = query.preload.as_ref().ok().filter(|preload| added_one && key.is_some());
+        let preload = query.preload.as_ref().ok().filter(|_| added_one && key.is_some());
         if let Some((preload, equality)) = preload.zip(self.equality(catalog, query, args, arena)) {
             if preload.matcher.range.is_some() {
                 self.recent.clear();

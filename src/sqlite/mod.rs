@@ -16,7 +16,7 @@ pub(crate) use convert::{Affinity, bind, column_type, columns, quote, stored, va
 pub(crate) use database::{Database, Handle};
 pub(crate) use footprint::{Footprint, Tables};
 pub(crate) use rusqlite::Connection;
-pub(crate) use statement::{bind_params, changes_rows, prepare};
+pub(crate) use statement::{changes_rows, prepare};
 pub(crate) use tokens::{mentions, rewrite, tokens, unquote, words};
 
 use crate::job::Job;

@@ -66,26 +66,14 @@ fn next<'c>(
     };
     permit(&statement).map_err(|error| error.at(job.place(key)))?;
     for index in 1..=statement.parameter_count() {
-        let name = statement.parameter_name(index).unwrap_or_default();
-        if let Some(param) = name.strip_prefix('$').filter(|param| job.params.get(param).is_none()) {
-            let place = job.place_within(key, sql, sql.find(name).unwrap_or(0));
-            return Err(job.params.unknown("parameter", param).at(place));
-        }
+        let written = statement.parameter_name(index).unwrap_or_default();
+        let Some(name) = written.strip_prefix('$') else { continue };
+        let offset = sql.find(written).unwrap_or(0);
+        let param = job.params.get(name).ok_or_else(|| job.params.unknown("parameter", name));
+        let bound = param.and_then(|param| bind(&mut statement, index, param.view(&Arena::new())));
+        bound.map_err(|error| error.into_kind(ErrorKind::Mistake).at(job.place_within(key, sql, offset)))?;
     }
-    bind_params(&mut statement, job)
-        .map_err(|error| error.into_kind(ErrorKind::Mistake).at(job.place(key)))?;
     Ok(Some(statement))
-}
-
-/// Binds each `$name` of a statement to the job's parameter.
-pub(crate) fn bind_params(statement: &mut Statement, job: &Job) -> Result<()> {
-    for index in 1..=statement.parameter_count() {
-        let name = statement.parameter_name(index).and_then(|name| name.strip_prefix('$'));
-        if let Some(param) = name.and_then(|name| job.params.get(name)) {
-            bind(statement, index, param.view(&Arena::new()))?;
-        }
-    }
-    Ok(())
 }
 
 impl Database {
