@@ -52,21 +52,24 @@ class Workload:
     rows: int
     changed: float
     new: float
-    dimension: bool
-    indexed: bool
+    dimension: bool = False
+    indexed: bool = True
+    shuffled: bool = True
 
 
 WORKLOADS = {
-    "upsert": Workload(1_000_000, changed=0.1, new=0.1, dimension=False, indexed=True),
-    "upsert-no-index": Workload(1_000_000, changed=0.1, new=0.1, dimension=False, indexed=False),
-    "upsert-all-changed": Workload(1_000_000, changed=0.5, new=0.5, dimension=False, indexed=True),
-    "dimension": Workload(500_000, changed=0.04, new=0.01, dimension=True, indexed=True),
+    "upsert": Workload(1_000_000, changed=0.1, new=0.1),
+    "upsert-no-index": Workload(1_000_000, changed=0.1, new=0.1, indexed=False),
+    "upsert-all-changed": Workload(1_000_000, changed=0.5, new=0.5),
+    "upsert-sorted": Workload(1_000_000, changed=0.1, new=0.1, shuffled=False),
+    "dimension": Workload(500_000, changed=0.04, new=0.01, dimension=True),
     "dimension-no-index": Workload(500_000, changed=0.04, new=0.01, dimension=True, indexed=False),
+    "dimension-sorted": Workload(500_000, changed=0.04, new=0.01, dimension=True, shuffled=False),
 }
 
 
 def lay_out(work: Workload, folder: Path) -> None:
-    """Writes start.db, in.csv (in no particular order), job.toml and shell.sql."""
+    """Writes start.db, in.csv, job.toml and shell.sql."""
     chance = random.Random(1)
     old, lines = [], []
     for n in range(work.rows):
@@ -77,7 +80,8 @@ def lay_out(work: Workload, folder: Path) -> None:
         if fate >= 1 - work.changed:
             row[chance.choice([1, 2, 2, 3])] += "x"
         lines.append(",".join(row) + ",2024-06-01\n")
-    chance.shuffle(lines)
+    if work.shuffled:
+        chance.shuffle(lines)
     (folder / "in.csv").write_text("id,name,city,email,score,day\n" + "".join(lines))
 
     index = f"CREATE UNIQUE INDEX by_key ON t({'id, valid_from' if work.dimension else 'id'});"

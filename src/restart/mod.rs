@@ -184,11 +184,6 @@ impl Restart {
         }
         Ok(())
     }
-
-    /// Records that the whole source is loaded. The last commit must follow.
-    pub fn finish(&self, position: &Position) -> Result<()> {
-        self.save(&Position { finished: true, ..position.clone() }, &[])
-    }
 }
 
 /// Refuses to begin writing to a table that holds part of another load.

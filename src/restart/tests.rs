@@ -117,7 +117,7 @@ fn every_finished_source_is_remembered() {
         fs::write(folder.path("in.csv"), source).unwrap();
         assert_eq!(folder.resumed(&job).is_some_and(|position| position.finished), resumed);
         let (databases, restart) = folder.open(&job, "", true).unwrap();
-        restart.finish(&after(1, false)).unwrap();
+        restart.save(&after(1, true), b"").unwrap();
         databases.commit(false).unwrap();
     }
     folder.refuses(&job, "skip();", true, "without --resume");

@@ -4,19 +4,21 @@
 
 use std::sync::Arc;
 
+use rusqlite::CachedStatement;
 use rusqlite::types::ValueRef;
 
 use super::field::{Cell, Field};
 use super::index::Scaffold;
 use super::insert::Inserter;
-use super::snapshot::Snapshot;
+use super::snapshot::{AHEAD, Snapshot};
 use super::target::{Setup, Target, list};
 use crate::data::{Arena, RowBuffer};
 use crate::sqlite::{Connection, quote};
 use crate::{Error, Result};
 
-/// A query costs about as much as loading this many rows.
-const ROWS_PER_QUERY: usize = 16;
+/// The snapshot is loaded after one query for so many rows. A query costs as much as loading about
+/// 16 rows, but a source that has come this far is likely to go on.
+const ROWS_PER_QUERY: usize = 100;
 /// The queries that are made before the table is even counted.
 const FREE_QUERIES: usize = 64;
 
@@ -66,7 +68,7 @@ impl Keyed {
         let rank = order.map(|(field, _)| field);
         let indexed: Vec<_> = (0..keys).chain(rank).map(|field| fields[field].name.as_str()).collect();
         let keyed_outputs = setup.job.destinations().filter(|(_, spec)| !spec.key.is_empty()).count();
-        // The other half is for lookups and sorts.
+        // A quarter is for pages, and the rest for lookups and sorts.
         let budget = setup.job.memory.as_u64() as usize / 2 / keyed_outputs.max(1);
         let alone = !schema.is_self_dependent() && !setup.is_shared(target)?;
         let commits = setup.job.destination.commit_every;
@@ -109,7 +111,7 @@ impl Keyed {
         {
             (self.snapshot, self.data_version) = (None, None);
         }
-        Ok(Session { keyed: self, connection, arena, key: Vec::new(), pending: Vec::new() })
+        Ok(Session { keyed: self, connection, arena, key: Vec::new(), pending: Vec::new(), update: None })
     }
 
     /// Loads the snapshot once that is cheaper than going on with queries.
@@ -163,11 +165,18 @@ pub(super) struct Session<'s, 'a> {
     pub arena: &'a Arena,
     pub key: Vec<ValueRef<'a>>,
     pending: Vec<Cell<'a>>,
+    update: Option<CachedStatement<'s>>,
 }
 
 impl<'a> Session<'_, 'a> {
     /// Reads a row into `cells`. Its key is the one that the other calls work on.
     pub fn read(&mut self, rows: &'a RowBuffer, row: usize, cells: &mut Vec<Cell<'a>>) -> Result<()> {
+        if let Some(snapshot) = &self.keyed.snapshot
+            && row.is_multiple_of(AHEAD)
+            && row + AHEAD <= rows.len()
+        {
+            snapshot.anticipate(rows, row, self.arena);
+        }
         cells.clear();
         for field in self.keyed.fields() {
             cells.push(field.cell(rows, row, self.arena)?);
@@ -226,11 +235,14 @@ impl<'a> Session<'_, 'a> {
         self.mark();
         let Keyed { target, update, keys, .. } = &*self.keyed;
         let failed = |cause| target.database.error(cause);
-        let mut statement = self.connection.prepare_cached(update).map_err(failed)?;
+        let statement = match &mut self.update {
+            Some(statement) => statement,
+            none => none.insert(self.connection.prepare_cached(update).map_err(failed)?),
+        };
         for (position, value) in row[*keys..].iter().enumerate() {
             statement.raw_bind_parameter(position + 1, value).map_err(failed)?;
         }
-        target.change(self.connection, &mut statement)
+        target.change(self.connection, statement)
     }
 
     pub fn insert(&mut self, cells: &[Cell<'a>]) {

@@ -100,6 +100,11 @@ impl Table {
         };
         statements.extend(replacement.as_ref().map(Replacement::statement));
         let written = setup.written_by(&statements)?;
+        // Appended pages are written once. Keys and indexes go back to pages all over the file.
+        if target.schema.has_indexes || !spec.key.is_empty() {
+            let kibibytes = (job.memory.as_u64() / 4 / 1024).clamp(2000, i32::MAX as u64);
+            target.run(&connection, &format!("PRAGMA main.cache_size = -{kibibytes}"))?;
+        }
         drop(connection);
         Ok(Self { handle, target, mode, replacement, written, arena: Arena::new() })
     }

@@ -18,6 +18,7 @@ pub(super) struct Schema {
     pub numbered: bool,
     /// The SQL names of what picks out one row: the rowid, or else the primary key.
     pub identity: Vec<String>,
+    pub has_indexes: bool,
     pub has_triggers: bool,
     pub has_conflict_clause: bool,
     pub has_parents: bool,
@@ -95,6 +96,7 @@ impl Schema {
             has_conflict_clause: holds(
                 "SELECT 1 FROM main.sqlite_schema WHERE name = ? AND upper(sql) GLOB '*[^A-Z_]CONFLICT[^A-Z_]*'",
             )?,
+            has_indexes: holds("SELECT 1 FROM pragma_index_list(?, 'main')")?,
             has_parents: holds("SELECT 1 FROM pragma_foreign_key_list(?, 'main')")?,
             children: children.collect::<Result<_, _>>()?,
             name,

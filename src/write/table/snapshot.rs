@@ -3,13 +3,15 @@
 //! Nothing here is ever updated. A key is marked when its rows are written, and SQLite answers for
 //! it from then on. So the snapshot stays true whenever it is loaded, and whatever is rolled back.
 
-use std::collections::hash_map::Entry;
 use std::hash::{BuildHasher, Hasher};
 
 use rusqlite::types::ValueRef;
 
 use super::field::Field;
-use crate::data::Arena;
+use crate::data::{Arena, RowBuffer};
+
+/// How many keys are sought in memory at a time.
+pub(super) const AHEAD: usize = 64;
 
 /// In place of a record's position: only SQLite knows this key.
 const ASK: usize = usize::MAX;
@@ -49,65 +51,89 @@ impl Snapshot {
         self.records.len() + self.heads.capacity() * 3 * size_of::<(u64, usize)>() <= self.budget
     }
 
-    fn hash(&self, key: &[ValueRef]) -> u64 {
+    #[inline]
+    fn hash<'a>(&self, key: impl IntoIterator<Item = ValueRef<'a>>) -> u64 {
         let mut hasher = self.heads.hasher().build_hasher();
-        self.keys.iter().zip(key).for_each(|(field, value)| field.hash(*value, &mut hasher));
+        self.keys.iter().zip(key).for_each(|(field, value)| field.hash(value, &mut hasher));
         hasher.finish()
+    }
+
+    /// Draws the records of the next rows' keys into the CPU's cache. In short loops like these, the
+    /// waits for memory overlap; one key after another, they were most of the work.
+    pub fn anticipate(&self, rows: &RowBuffer, first: usize, arena: &Arena) {
+        const CACHE_LINE: usize = 64;
+        let mut slots = [0; AHEAD];
+        for (slot, row) in slots.iter_mut().zip(first..rows.len()) {
+            *slot = self.hash(self.keys.iter().filter_map(|key| key.cell(rows, row, arena).ok().flatten()));
+        }
+        let records = slots.map(|hash| self.heads.get(&hash).copied().unwrap_or(END));
+        let byte = |position: usize| self.records.get(position).copied().unwrap_or_default();
+        let touch = |sum, record: usize| sum ^ byte(record) ^ byte(record.saturating_add(CACHE_LINE));
+        std::hint::black_box(records.into_iter().fold(0, touch));
     }
 
     /// Says that the rows of a key, which `row` starts with, are about to change.
     pub fn mark(&mut self, row: &[ValueRef]) {
-        self.heads.insert(self.hash(row), ASK);
+        self.heads.insert(self.hash(row.iter().copied()), ASK);
     }
 
     /// Takes in all `count` rows of the table, or stops once they do not fit.
     pub fn load(&mut self, mut rows: rusqlite::Rows, width: usize, count: usize) -> rusqlite::Result<()> {
         self.heads.reserve(count.min(self.budget / (8 * size_of::<(u64, usize)>())));
-        while let Some(row) = rows.next()? {
-            if !self.fits() {
-                return Ok(());
-            }
-            let start = self.records.len();
-            let mut hasher = self.heads.hasher().build_hasher();
-            self.records.extend_from_slice(&[0; HEADER]);
-            for column in 0..width {
-                let value = row.get_ref(column)?;
-                if let Some(key) = self.keys.get(column) {
-                    key.hash(value, &mut hasher);
+        // Linking many records in one short loop overlaps the waits for memory.
+        let mut unlinked = Vec::new();
+        while !self.loaded && self.fits() {
+            while unlinked.len() < AHEAD && !self.loaded {
+                match rows.next()? {
+                    Some(row) => unlinked.push(self.append(row, width)?),
+                    None => self.loaded = true,
                 }
-                encode(value, &mut self.records);
             }
-            let length = self.records.len() - start - HEADER;
-            set_word(&mut self.records, start + WORD, length);
-            self.link(hasher.finish(), start);
+            unlinked.drain(..).for_each(|(hash, record)| self.link(hash, record));
         }
-        self.loaded = true;
         Ok(())
     }
 
-    fn link(&mut self, hash: u64, new: usize) {
-        let records = &mut self.records;
-        let head = match self.heads.entry(hash) {
-            Entry::Occupied(head) if *head.get() == ASK => return,
-            Entry::Occupied(head) => head.into_mut(),
-            Entry::Vacant(head) => {
-                head.insert(new);
-                return set_word(records, new, END);
+    /// Adds a record. Gives the hash of its key, and its position.
+    fn append(&mut self, row: &rusqlite::Row, width: usize) -> rusqlite::Result<(u64, usize)> {
+        let start = self.records.len();
+        let mut hasher = self.heads.hasher().build_hasher();
+        self.records.extend_from_slice(&[0; HEADER]);
+        for column in 0..width {
+            let value = row.get_ref(column)?;
+            if let Some(key) = self.keys.get(column) {
+                key.hash(value, &mut hasher);
             }
-        };
-        let [old_values, new_values] = [*head, new].map(|record| decode(body(records, record)));
-        let rank =
-            |record| Some(decode(body(records, record)).nth(self.rank?)?.as_bytes().unwrap_or_default());
-        let same_key =
-            self.keys.iter().zip(old_values.zip(new_values)).all(|(key, (a, b))| key.matches(a, b));
-        if !same_key || rank(new) == rank(*head) {
-            *head = ASK;
-        } else if rank(new) > rank(*head) {
-            set_word(records, new, std::mem::replace(head, new));
+            encode(value, &mut self.records);
+        }
+        let length = self.records.len() - start - HEADER;
+        set_word(&mut self.records, start, END);
+        set_word(&mut self.records, start + WORD, length);
+        Ok((hasher.finish(), start))
+    }
+
+    #[inline]
+    fn link(&mut self, hash: u64, new: usize) {
+        let head = self.heads.entry(hash).or_insert(new);
+        if *head != new && *head != ASK {
+            *head = Self::chain(&mut self.records, &self.keys, self.rank, *head, new);
+        }
+    }
+
+    /// Joins a record to those that have its hash, and gives the first of them.
+    fn chain(records: &mut [u8], keys: &[Field], rank: Option<usize>, head: usize, new: usize) -> usize {
+        let values = |record| decode(body(records, record));
+        let rank = |record| Some(values(record).nth(rank?)?.as_bytes().unwrap_or_default());
+        let same_key = keys.iter().zip(values(head).zip(values(new))).all(|(key, (a, b))| key.matches(a, b));
+        if !same_key || rank(new) == rank(head) {
+            ASK
+        } else if rank(new) > rank(head) {
+            set_word(records, new, head);
+            new
         } else {
-            let second = word(records, *head);
-            set_word(records, new, second);
-            set_word(records, *head, new);
+            set_word(records, new, word(records, head));
+            set_word(records, head, new);
+            head
         }
     }
 
@@ -119,7 +145,7 @@ impl Snapshot {
         arena: &'a Arena,
         found: &mut Vec<ValueRef<'a>>,
     ) -> bool {
-        let mut record = self.heads.get(&self.hash(key)).copied().unwrap_or(END);
+        let mut record = self.heads.get(&self.hash(key.iter().copied())).copied().unwrap_or(END);
         if !self.loaded || record == ASK {
             return false;
         }
@@ -149,39 +175,50 @@ fn body(records: &[u8], record: usize) -> &[u8] {
     &records[record + HEADER..][..word(records, record + WORD)]
 }
 
-/// A tag, then a number's bytes, or a length and that many bytes. SQLite's longest value fits a `u32`.
+const NULL: u8 = 0;
+const INTEGER: u8 = 1;
+const REAL: u8 = 2;
+const BLOB: u8 = 3;
+const LONG_TEXT: u8 = 4;
+/// Plus the length.
+const TEXT: u8 = 5;
+
+/// A tag, eight bytes with a number or a long value's length, then the text or blob.
 #[inline]
 fn encode(value: ValueRef, out: &mut Vec<u8>) {
-    let mut sized = |tag, bytes: &[u8]| {
-        out.push(tag);
-        out.extend_from_slice(&(bytes.len() as u32).to_ne_bytes());
-        out.extend_from_slice(bytes);
-    };
-    let (tag, bytes) = match value {
-        ValueRef::Text(text) => return sized(b't', text),
-        ValueRef::Blob(blob) => return sized(b'b', blob),
-        ValueRef::Null => return out.push(b'n'),
-        ValueRef::Integer(number) => (b'i', number.to_ne_bytes()),
-        ValueRef::Real(number) => (b'r', number.to_ne_bytes()),
+    let (tag, number, bytes): (_, _, &[u8]) = match value {
+        ValueRef::Null => return out.push(NULL),
+        ValueRef::Text(text) if text.len() <= usize::from(u8::MAX - TEXT) => {
+            out.push(TEXT + text.len() as u8);
+            return out.extend_from_slice(text);
+        }
+        ValueRef::Integer(number) => (INTEGER, number as u64, &[]),
+        ValueRef::Real(number) => (REAL, number.to_bits(), &[]),
+        ValueRef::Text(text) => (LONG_TEXT, text.len() as u64, text),
+        ValueRef::Blob(blob) => (BLOB, blob.len() as u64, blob),
     };
     out.push(tag);
-    out.extend_from_slice(&bytes);
+    out.extend_from_slice(&number.to_ne_bytes());
+    if !bytes.is_empty() {
+        out.extend_from_slice(bytes);
+    }
 }
 
 #[inline]
 fn decode(mut rest: &[u8]) -> impl Iterator<Item = ValueRef<'_>> {
     std::iter::from_fn(move || {
         let tag = *rest.split_off_first()?;
-        let mut take = |length| rest.split_off(..length);
+        match tag {
+            NULL => return Some(ValueRef::Null),
+            TEXT.. => return rest.split_off(..usize::from(tag - TEXT)).map(ValueRef::Text),
+            _ => {}
+        }
+        let number = u64::from_ne_bytes(*rest.split_off(..8)?.first_chunk()?);
         Some(match tag {
-            b'n' => ValueRef::Null,
-            b'i' => ValueRef::Integer(i64::from_ne_bytes(*take(8)?.first_chunk()?)),
-            b'r' => ValueRef::Real(f64::from_ne_bytes(*take(8)?.first_chunk()?)),
-            _ => {
-                let length = u32::from_ne_bytes(*take(4)?.first_chunk()?);
-                let bytes = take(length as usize)?;
-                if tag == b't' { ValueRef::Text(bytes) } else { ValueRef::Blob(bytes) }
-            }
+            INTEGER => ValueRef::Integer(number as i64),
+            REAL => ValueRef::Real(f64::from_bits(number)),
+            BLOB => ValueRef::Blob(rest.split_off(..number as usize)?),
+            _ => ValueRef::Text(rest.split_off(..number as usize)?),
         })
     })
 }

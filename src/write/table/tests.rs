@@ -41,13 +41,18 @@ impl Bench {
         select(&self.handle().lock(), sql)
     }
 
-    /// Writes as the pump does, `batch` rows at a time. Gives the counts and the refused rows.
-    fn load(&self, rows: &Rows, batch: usize) -> (TableReport, Vec<usize>) {
+    fn table(&self) -> Table {
         let Self { job, columns, databases, .. } = self;
         let now = jiff::Timestamp::UNIX_EPOCH;
         let mut table =
             Table::open(job, &["destination"], &job.destination, columns, databases, now, false).unwrap();
         table.start().unwrap();
+        table
+    }
+
+    /// Writes as the pump does, `batch` rows at a time. Gives the counts and the refused rows.
+    fn load(&self, rows: &Rows, batch: usize) -> (TableReport, Vec<usize>) {
+        let (Self { columns, databases, .. }, mut table) = (self, self.table());
         let (mut report, mut refused) = (TableReport::default(), Vec::new());
         let mut attempt = |rows: &[Vec<Value>]| {
             let mut buffer = RowBuffer::new(columns.len());
@@ -298,4 +303,39 @@ fn a_dimension_holds_each_keys_history_in_whatever_order_it_comes() {
         }
         assert!(results.iter().all(|result| *result == results[0]), "seed {seed}");
     }
+}
+
+#[test]
+fn values_of_every_kind_and_length_are_found_unchanged() {
+    let long: &str = "x".repeat(300).leak();
+    let sized = (0..long.len())
+        .flat_map(|length| [Value::Text(&long[..length]), Value::Blob(&long.as_bytes()[..length])]);
+    let rows: Rows = sized
+        .chain([Value::Float(0.5), Value::Int(i64::MIN)])
+        .map(|value| vec![value, Value::Null, value])
+        .collect();
+    let bench =
+        Bench::new("CREATE TABLE t(k, n, v)", "1GB", "mode = 'upsert'\nkey = ['k']", &["k", "n", "v"]);
+    assert_eq!(bench.load(&rows, 500).0.inserted, rows.len() as u64);
+    assert_eq!(bench.load(&rows, 500).0.unchanged, rows.len() as u64);
+}
+
+#[test]
+fn an_upsert_sees_what_another_program_wrote_between_commits() {
+    let mut bench = Bench::new("", "1GB", "mode = 'upsert'\nkey = ['k']\ncommit_every = 1", &["k"]);
+    bench.databases = Databases::open(&bench.job, 1, false).unwrap();
+    bench.handle().lock().execute_batch("CREATE TABLE t(k)").unwrap();
+    let mut table = bench.table();
+    let mut write = |key| {
+        let mut rows = RowBuffer::new(1);
+        rows.push(Value::Int(key)).unwrap();
+        table.write(&rows).unwrap()
+    };
+    assert_eq!(write(1), TableReport::INSERTED);
+    bench.databases.commit(false).unwrap();
+    Connection::open(bench.job.database.as_ref().unwrap())
+        .unwrap()
+        .execute("INSERT INTO t VALUES (2)", [])
+        .unwrap();
+    assert_eq!(write(2), TableReport::UNCHANGED);
 }
