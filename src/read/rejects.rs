@@ -59,7 +59,7 @@ impl Writer {
         let (arena, mut cells, mut raw) =
             (Arena::new(), Vec::with_capacity(fields.len() + BOOKKEEPING.len()), String::new());
         if records.cells(index, &mut cells).is_err() {
-            cells = vec![Value::Null; fields.len()];
+            cells = vec![Value::Text(""); fields.len()];
             for part in records.raw(index).utf8_chunks() {
                 raw.push_str(part.valid());
                 raw.extend(part.invalid().escape_ascii().map(char::from));
@@ -99,7 +99,8 @@ fn hint(field: &Field, cell: Value) -> Option<String> {
         (Value::Blob(_), _) => Some("blob".into()),
         (_, Some(Kind::Text)) => None,
         (Value::Text(text), Some(kind)) => {
-            let is_known = field.is_settled() || field.read(text, &mut Value::Null).is_ok();
+            let is_known =
+                field.is_settled() || (!text.is_empty() && field.read(text, &mut Value::Null).is_ok());
             spelt(kind, &field.spelling)
                 .filter(|_| is_known && !matches!(field.spelling, Spelling::Format(_)))
         }
@@ -144,6 +145,7 @@ pub(super) fn recognise(start: &[u8]) -> Option<u8> {
 pub(super) struct Layout {
     pub csv: csv::Layout,
     names: Vec<String>,
+    nulls: Vec<String>,
     /// The fields `_raw` and `_types`.
     raw: usize,
     hints: usize,
@@ -165,7 +167,13 @@ pub(super) fn open(mut cutter: Cutter, delimiter: u8, file: &str, request: &Requ
     let positions = request.align(&mut names, file)?;
     cutter.skip(records.span(0).end + 1);
     let csv = csv::Layout { delimiter, shape: Shape { width, positions, unnamed: Vec::new() } };
-    cutter.layout = Arc::new(chunk::Layout::Rejects(Layout { csv, names: names.clone(), raw, hints }));
+    cutter.layout = Arc::new(chunk::Layout::Rejects(Layout {
+        csv,
+        names: names.clone(),
+        nulls: request.spec.nulls.clone(),
+        raw,
+        hints,
+    }));
 
     let mut part =
         Part { is_rejects: true, point_presumed: delimiter != b';', ..Part::of_text(names, cutter) };
@@ -209,7 +217,9 @@ impl<'a> Records<'a> {
         let hints: Hints = serde_json::from_str(hints)
             .map_err(|cause| Error::row(format!("`_types` is damaged: {cause}")))?;
         for (cell, name) in cells.iter_mut().zip(&self.layout.names) {
-            if let (Value::Text(text), Some(hint)) = (*cell, hints.get(name)) {
+            if let (Value::Text(text), Some(hint)) = (*cell, hints.get(name))
+                && !self.layout.nulls.iter().any(|null| null == text)
+            {
                 *cell = follow(hint, text, self.arena).unwrap_or(*cell);
             }
         }

@@ -133,10 +133,16 @@ impl Field {
         Ok(())
     }
 
-    /// Whether `read` gives null for `text`.
-    pub fn means_null(&self, text: &str) -> bool {
-        let is_typed = !matches!(self.kind, None | Some(Kind::Text));
-        self.nulls.iter().any(|null| null == text) || (is_typed && self.is_null(text.trim()))
+    /// Whether a value stands for null. A number does if its text is among the nulls.
+    pub fn means_null(&self, cell: Value) -> bool {
+        let is_listed = |text: &str| self.nulls.iter().any(|null| null == text);
+        match cell {
+            Value::Text(text) => {
+                is_listed(text)
+                    || (!matches!(self.kind, None | Some(Kind::Text)) && self.is_null(text.trim()))
+            }
+            _ => !self.nulls.is_empty() && Kinds::NUMBER.has(cell.kind()) && is_listed(&cell.to_string()),
+        }
     }
 
     fn is_null(&self, trimmed: &str) -> bool {
@@ -174,6 +180,7 @@ impl Field {
     pub fn convert<'a>(&self, cell: Value<'a>, value: &mut Value<'a>, arena: &'a Arena) -> Result<()> {
         match (cell, self.kind) {
             (Value::Text(text), _) => return self.read(text, value),
+            _ if !self.nulls.is_empty() && self.means_null(cell) => *value = Value::Null,
             (_, Some(kind)) if !cell.is_null() && cell.kind() != kind => {
                 *value = self.retype(cell, kind, arena)?
             }
@@ -192,7 +199,6 @@ impl Field {
             other => bumpalo::format!(in arena, "{}", other).into_bump_str(),
         };
         match (cell, kind) {
-            _ if self.is_null(text) => Ok(Value::Null),
             (_, Kind::Text) => Ok(Value::Text(text)),
             (Value::Int(_), Kind::Date | Kind::DateTime) => self.parse(kind, text),
             _ => Spelling::plain(kind).parse(kind, text).ok_or_else(|| self.invalid(kind, cell)),

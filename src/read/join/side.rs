@@ -165,7 +165,7 @@ impl Side {
             }
         };
         for (cell, field) in cells.iter_mut().zip(&self.decoder.fields) {
-            if matches!(*cell, Value::Text(text) if field.means_null(text)) {
+            if field.means_null(*cell) {
                 *cell = Value::Null;
             }
         }

@@ -53,6 +53,20 @@ fn spellings_and_dialects_survive() {
 }
 
 #[test]
+fn a_number_that_means_null_still_does() {
+    let folder = Folder::new().with("in.csv", "a;b\n-1;0,5\n").with("in.jsonl", "{\"a\":-1}");
+    assert_round_trip(&folder, "path = 'in.csv'", "nulls = ['-1']\ntypes.a = 'int'");
+    assert_rows(&folder.read("source = { path = 'in.jsonl', nulls = ['-1'] }", &[]).unwrap(), &["()"]);
+}
+
+#[test]
+fn a_mended_record_is_read_as_the_others_were() {
+    let keys = "types.b = 'decimal'";
+    let rejects = String::from_utf8(csv("a;b\nx;0,5\n;1.234;\n", keys, &[]).unwrap().rejects).unwrap();
+    assert_rows(&csv(rejects.replace("\n,,", "\n,1.234,"), keys, &[]).unwrap(), &["\"x\" 0.5", "\"\" 1234"]);
+}
+
+#[test]
 fn the_kinds_of_typed_sources_survive() {
     let folder = Folder::new()
         .with(
