@@ -36,7 +36,9 @@ pub(super) struct Keyed {
     index: Scaffold,
     /// Whether an index of the table's own serves the key.
     indexed: bool,
-    /// Absent once it outgrows its budget, and when anything else can change the table.
+    /// Whether nothing else changes the table.
+    alone: bool,
+    /// Absent once it outgrows its budget, or the table is not alone.
     snapshot: Option<Snapshot>,
     queries: usize,
     count: Option<usize>,
@@ -80,6 +82,7 @@ impl Keyed {
             find: format!("{select} {}", order.map_or("", |(_, sql)| sql)),
             index: Scaffold::new("main", &schema.name, &indexed),
             indexed: is_indexed(setup.connection, &select, keys).map_err(failed)?,
+            alone,
             snapshot: alone.then(|| Snapshot::new(&fields[..keys], rank, budget)),
             queries: 0,
             count: None,
@@ -109,7 +112,7 @@ impl Keyed {
         if let Some(known) = self.data_version
             && known != data_version(connection).map_err(|cause| self.target.database.failure(cause))?
         {
-            (self.snapshot, self.data_version) = (None, None);
+            (self.alone, self.snapshot, self.data_version) = (false, None, None);
         }
         Ok(Session { keyed: self, connection, arena, key: Vec::new(), pending: Vec::new(), update: None })
     }
@@ -169,6 +172,11 @@ pub(super) struct Session<'s, 'a> {
 }
 
 impl<'a> Session<'_, 'a> {
+    /// Whether what is known of the table stays true until this output changes it.
+    pub fn is_alone(&self) -> bool {
+        self.keyed.alone
+    }
+
     /// Reads a row into `cells`. Its key is the one that the other calls work on.
     pub fn read(&mut self, rows: &'a RowBuffer, row: usize, cells: &mut Vec<Cell<'a>>) -> Result<()> {
         if let Some(snapshot) = &self.keyed.snapshot

@@ -180,6 +180,10 @@ impl<'s, 'a> Changes<'s, 'a> {
             self.cells[*flag] = Some(keep(if span.current { yes } else { no }.into(), self.session.arena));
         }
         if let Some(surrogate) = layout.counted {
+            if !self.session.is_alone() {
+                self.session.flush()?;
+                *greatest = None;
+            }
             let ask = || self.session.connection.query_row(query, [], |row| row.get(0));
             let last = greatest.map_or_else(ask, Ok).map_err(|cause| target.database.failure(cause))?;
             *greatest = Some(last.checked_add(1).ok_or_else(|| Error::failure("no surrogate key is left"))?);
