@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Whose fault an error is, which decides how far it reaches.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ErrorKind {
     /// The command, job, script or SQL is wrong.
     Mistake,
@@ -21,10 +22,10 @@ pub enum ErrorKind {
 }
 
 /// A problem with a job or a run. `Display` shows it with its source line and remedy.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Error(Box<Details>);
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 struct Details {
     kind: ErrorKind,
     message: String,
@@ -33,14 +34,14 @@ struct Details {
 }
 
 /// A job file or script, kept so that an error can quote it.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Document {
     pub path: PathBuf,
     pub text: String,
 }
 
 /// A stretch of a document, in bytes.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Place {
     pub document: Arc<Document>,
     pub range: Range<usize>,

@@ -87,22 +87,27 @@ impl Job {
     pub(crate) fn settled(&self) -> Result<Job> {
         let mut job = self.clone();
         job.params.require_all(self)?;
-        let mut paths: Vec<&mut Option<PathBuf>> = vec![&mut job.script, &mut job.database];
-        for source in std::iter::once(&mut job.source).chain(job.tables.values_mut()) {
-            paths.extend(source.paths_mut());
-        }
-        for lookup in job.lookups.values_mut() {
-            paths.extend([&mut lookup.database, &mut lookup.cache_file]);
-        }
-        for output in std::iter::once(&mut job.destination).chain(job.outputs.values_mut()) {
-            paths.extend([&mut output.path, &mut output.database]);
-        }
-        paths.extend(job.errors.as_mut().map(|errors| &mut errors.path));
         let folder = self.document.path.parent().unwrap_or(Path::new(""));
-        for path in paths.into_iter().flatten().filter(|path| !is_standard_stream(path)) {
+        for path in job.paths_mut().into_iter().flatten().filter(|path| !is_standard_stream(path)) {
             *path = folder.join(self.params.fill(&path.to_string_lossy(), self)?);
         }
         Ok(job)
+    }
+
+    /// Every key that can name a file, always in the same order.
+    pub(crate) fn paths_mut(&mut self) -> Vec<&mut Option<PathBuf>> {
+        let mut paths: Vec<&mut Option<PathBuf>> = vec![&mut self.script, &mut self.database];
+        for source in std::iter::once(&mut self.source).chain(self.tables.values_mut()) {
+            paths.extend(source.paths_mut());
+        }
+        for lookup in self.lookups.values_mut() {
+            paths.extend([&mut lookup.database, &mut lookup.cache_file]);
+        }
+        for output in std::iter::once(&mut self.destination).chain(self.outputs.values_mut()) {
+            paths.extend([&mut output.path, &mut output.database]);
+        }
+        paths.extend(self.errors.as_mut().map(|errors| &mut errors.path));
+        paths
     }
 
     /// The destination, then the named outputs, each with its key in the job file.
