@@ -37,7 +37,8 @@ mod staged;
 mod write;
 
 pub use error::{Error, ErrorKind, Result};
-pub use functions::reference;
+#[doc(hidden)]
+pub use functions::examples;
 pub use job::{Cache, Job};
 pub use lookup::{LookupPlan, LookupReport, MissingKey};
 pub use monitor::{Monitor, Progress};

@@ -51,20 +51,11 @@ impl Plan {
         let source = Source::open(&job, &["source"], &job.source, &needs, &databases)?;
 
         let texts: Vec<&str> = script.documents.iter().map(|document| document.text.as_str()).collect();
-        let restart = match (job.destination.commit_every, options.resume) {
-            (None, true) => {
-                let error = job.mistake(&["destination"], "--resume needs a load that commits as it goes");
-                return Err(error.remedy("set `commit_every` on a table destination, or leave out --resume"));
-            }
-            (None, false) => None,
-            (Some(_), resume) => Some(Restart::open(
-                &job,
-                &databases,
-                &texts,
-                &source.files(),
-                resume || purpose != Purpose::Run,
-            )?),
-        };
+        let restart = job.destination.commit_every.is_some() || options.resume;
+        // A rehearsal shows what would keep a load from being resumed.
+        let resume = options.resume || purpose != Purpose::Run;
+        let restart =
+            restart.then(|| Restart::open(&job, &databases, &texts, &source.files(), resume)).transpose()?;
         let resumed = restart.as_ref().and_then(Restart::resumed).filter(|_| purpose == Purpose::Run);
         let resuming = resumed.is_some();
         let position = resumed.unwrap_or_else(|| Position {

@@ -1,9 +1,12 @@
 //! Reads the script and the modules that it imports, and has Rhai parse them.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 
-use rhai::{AST, Engine, ParseError, ParseErrorType, Position, Stmt};
+use rhai::{AST, Engine, ParseError, ParseErrorType, Position, Stmt, Token};
 
 use super::ir::Span;
 use crate::error::{Document, Place};
@@ -18,6 +21,8 @@ pub(super) struct File {
     pub ast: AST,
     /// Each import's alias, and the position of its file.
     pub imports: Vec<(String, usize)>,
+    /// The keys of each map literal, by its position. The syntax tree loses the order of those with constant values.
+    pub map_keys: HashMap<Position, Vec<String>>,
 }
 
 pub(super) fn parse(job: &Job) -> Result<Vec<File>> {
@@ -28,9 +33,8 @@ pub(super) fn parse(job: &Job) -> Result<Vec<File>> {
             text: text.as_deref().unwrap_or("dst = src;").into(),
         },
     };
-    let mut engine = Engine::new_raw();
-    engine.set_max_expr_depths(MAX_NESTING, MAX_NESTING);
-    let mut files = vec![parse_file(&engine, document)?];
+
+    let mut files = vec![parse_file(document)?];
     let mut next = 0;
     while next < files.len() {
         for (alias, path, place) in imports(&files[next], next)? {
@@ -39,7 +43,7 @@ pub(super) fn parse(job: &Job) -> Result<Vec<File>> {
                 .position(|file| same_file::is_same_file(&file.document.path, &path).unwrap_or(false));
             let position = known.unwrap_or(files.len());
             if known.is_none() {
-                files.push(parse_file(&engine, read(&path).map_err(|error| error.at(place))?)?);
+                files.push(parse_file(read(&path).map_err(|error| error.at(place))?)?);
             }
             files[next].imports.push((alias, position));
         }
@@ -54,10 +58,35 @@ fn read(path: &Path) -> Result<Document> {
     Ok(Document { path: path.into(), text: text.trim_start_matches('\u{feff}').into() })
 }
 
-fn parse_file(engine: &Engine, document: Document) -> Result<File> {
+fn parse_file(document: Document) -> Result<File> {
     let document = Arc::new(document);
+    let mut engine = Engine::new_raw();
+    engine.set_max_expr_depths(MAX_NESTING, MAX_NESTING);
+    let tokens = Rc::new(RefCell::new(Vec::new()));
+    let seen = tokens.clone();
+    #[expect(deprecated, reason = "Rhai marks its unstable calls so, and its version is pinned")]
+    engine.on_parse_token(move |token, position, _| {
+        seen.borrow_mut().push((token.clone(), position));
+        token
+    });
     let ast = engine.compile(&document.text).map_err(|error| explain(&error, &document))?;
-    Ok(File { document, ast, imports: Vec::new() })
+    Ok(File { document, ast, imports: Vec::new(), map_keys: map_keys(&tokens.take()) })
+}
+
+fn map_keys(tokens: &[(Token, Position)]) -> HashMap<Position, Vec<String>> {
+    let mut keys: HashMap<Position, Vec<String>> = HashMap::new();
+    let mut open_braces = Vec::new();
+    for [(token, position), (next, _)] in tokens.array_windows() {
+        match (token, next, open_braces.last()) {
+            (Token::MapStart | Token::LeftBrace, ..) => open_braces.push(*position),
+            (Token::RightBrace, ..) => drop(open_braces.pop()),
+            (Token::Identifier(key) | Token::StringConstant(key), Token::Colon, Some(map)) => {
+                keys.entry(*map).or_default().push(key.to_string())
+            }
+            _ => {}
+        }
+    }
+    keys
 }
 
 fn imports(file: &File, position: usize) -> Result<Vec<(String, PathBuf, Place)>> {

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use jiff::civil::{Date, DateTime};
+use jiff::civil::DateTime;
 use jiff::tz::{Disambiguation, Offset, TimeZone, TimeZoneDatabase};
 use jiff::{Span, Timestamp, Unit};
 

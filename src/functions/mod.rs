@@ -19,6 +19,7 @@ pub(crate) mod json;
 mod numbers;
 mod patterns;
 mod recent;
+#[cfg(test)]
 mod reference;
 mod refusal;
 #[cfg(test)]
@@ -29,7 +30,7 @@ use std::sync::LazyLock;
 
 pub(crate) use compare::equal;
 pub(crate) use context::Context;
-pub use reference::reference;
+
 pub(crate) use refusal::{mismatch, refuse};
 use table::Group;
 
@@ -71,6 +72,13 @@ static GROUPS: &[&Group] = &[
 /// Every overload of every function. Overloads of one name stand in order of preference.
 pub(crate) fn all() -> impl Iterator<Item = &'static Builtin> {
     GROUPS.iter().flat_map(|group| group.rows)
+}
+
+/// Each example of the reference page and its result, for the test that runs them on both engines.
+pub fn examples() -> Vec<(&'static str, &'static str)> {
+    let mut examples: Vec<_> = all().map(|builtin| builtin.example).collect();
+    examples.dedup();
+    examples
 }
 
 /// The overloads of `name`, whatever their number of arguments.

@@ -12,7 +12,7 @@ row, and null is such a value unless the function lists it: write `x?.f()` to pa
 ";
 
 /// The reference of all operators and functions, as Markdown.
-pub fn reference() -> String {
+pub(super) fn reference() -> String {
     let link = |title: &str| format!("- [{title}](#{})\n", title.to_lowercase().replace(' ', "-"));
     let mut page = format!("{OPENING}\n{}", GROUPS.iter().map(|group| link(group.title)).collect::<String>());
     for group in GROUPS {

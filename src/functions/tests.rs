@@ -369,8 +369,8 @@ fn the_row_hash_has_its_documented_encoding() {
 fn the_reference_page_is_up_to_date() {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/functions.md");
     if std::env::var_os("ROWPUMP_BLESS").is_some() {
-        std::fs::write(&path, reference()).unwrap();
+        std::fs::write(&path, reference::reference()).unwrap();
     }
-    let is_current = std::fs::read_to_string(path).unwrap() == reference();
+    let is_current = std::fs::read_to_string(path).unwrap() == reference::reference();
     assert!(is_current, "rewrite docs/functions.md with ROWPUMP_BLESS=1 cargo test reference_page");
 }

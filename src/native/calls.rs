@@ -3,10 +3,13 @@
 use std::alloc::Layout;
 use std::{ptr, slice};
 
+use smallvec::SmallVec;
+
 use crate::Result;
-use crate::compile::ir::{Function, Op, Span};
+use crate::compile::ir::{Op, Span};
 use crate::data::{Kind, Value};
-use crate::runtime::{Exit, Host, call};
+use crate::functions::{Builtin, select};
+use crate::runtime::{Exit, Host};
 use crate::script::stock;
 
 /// Compiled code frees nothing until its row ends. A row that needs more than this is interpreted.
@@ -39,7 +42,7 @@ pub(super) struct Site<'p> {
     pub span: Span,
     pub operands: usize,
     /// For a function, just the overloads that the operands' types leave.
-    pub narrowed: Option<Function>,
+    pub overloads: SmallVec<[&'static Builtin; 2]>,
 }
 
 /// Takes `site.operands` values from `values`, and leaves the result after them. False means unwind.
@@ -93,6 +96,10 @@ impl<'a> Frame<'a> {
     }
 }
 
+fn has_memory(host: &Host) -> bool {
+    host.context.arena.allocated_bytes() <= MAX_ROW_MEMORY
+}
+
 /// The common part of every helper.
 ///
 /// # Safety
@@ -107,7 +114,7 @@ unsafe fn help<'a>(
     // SAFETY: as the caller promises.
     let (host, args) = unsafe { (&mut *frame.host, slice::from_raw_parts_mut(values, site.operands)) };
     let exit = match work(frame, host, args) {
-        Ok(_) if host.context.arena.allocated_bytes() > MAX_ROW_MEMORY => Exit::Interpret(site.span),
+        Ok(_) if !has_memory(host) => Exit::Interpret(site.span),
         Ok(result) => {
             // SAFETY: as the caller promises.
             unsafe { values.add(site.operands).write(result) };
@@ -133,22 +140,71 @@ macro_rules! helper {
 
 helper!(
     /// Any op.
+    #[inline(never)]
     apply,
     |_, host, site, args| host.try_apply(site.op, site.span, args)
 );
 
-helper!(function, |_, host, site, args| match &site.narrowed {
-    Some(function) if args.first().is_some_and(|first| function.stock.has(first.kind())) => {
-        Ok(stock::call(function.name, args, host.context, &host.program.row_names)?)
+/// A built-in function. It writes its result straight to the stack: to copy a value that has just
+/// been written stalls the processor for longer than many built-ins take.
+pub(super) unsafe extern "C" fn function<'a>(
+    frame: &mut Frame<'a>,
+    site: &Site,
+    values: *mut Value<'a>,
+) -> bool {
+    const { assert!(size_of::<Result<Value>>() == size_of::<Value>(), "an `Ok` is laid out as its value") };
+    // SAFETY: see `Helper`. An error is moved out of the result's place, and never read from there again.
+    unsafe {
+        let (host, args) = (&mut *frame.host, slice::from_raw_parts(values, site.operands));
+        let Some(builtin) = select(&site.overloads, args).filter(|_| has_memory(host)) else {
+            return unusual_call(frame, site, values);
+        };
+        let result = values.add(site.operands).cast::<Result<Value>>();
+        result.write((builtin.run)(host.context, args));
+        if let Err(error) = &*result {
+            host.unwind(ptr::read(error).into(), site.span);
+            return false;
+        }
+        true
     }
-    Some(function) => Ok(call(function, args, host.context)?),
-    None => host.try_apply(site.op, site.span, args),
-});
+}
 
-helper!(lookup, |_, host, site, args| match *site.op {
-    Op::Lookup { id, all: false, named: true } => host.lookup(id, false, args),
-    _ => host.try_apply(site.op, site.span, args),
-});
+helper!(
+    #[inline(never)]
+    unusual_call,
+    |_, host, site, args| match site.op {
+        Op::Function(function) if args.first().is_some_and(|first| function.stock.has(first.kind())) => {
+            Ok(stock::call(function.name, args, host.context, &host.program.row_names)?)
+        }
+        op => host.try_apply(op, site.span, args),
+    }
+);
+
+/// A lookup. One that a cache answers takes the short way.
+pub(super) unsafe extern "C" fn lookup<'a>(
+    frame: &mut Frame<'a>,
+    site: &Site,
+    values: *mut Value<'a>,
+) -> bool {
+    // SAFETY: see `Helper`.
+    unsafe {
+        let (host, args, result) =
+            (&mut *frame.host, slice::from_raw_parts(values, site.operands), values.add(site.operands));
+        result.write(Value::Null);
+        match *site.op {
+            Op::Lookup { id, all: false, named: true }
+                if host
+                    .session
+                    .lookups
+                    .hit(host.catalog, id, args, &host.context.arena, &mut *result)
+                    .is_some() =>
+            {
+                true
+            }
+            _ => apply(frame, site, values),
+        }
+    }
+}
 
 helper!(
     /// `+=` and `push`.

@@ -15,8 +15,9 @@ use super::calls::{self, Frame, Helper, Site};
 use super::words::{Slot, VALUE_SIZE, Words};
 use super::{Data, signature};
 use crate::compile::Program;
-use crate::compile::ir::{Expr, Function, Label, Op, Phase, Span, Var};
+use crate::compile::ir::{Expr, Label, Op, Phase, Span, Var};
 use crate::data::Kinds;
+use crate::functions::Builtin;
 
 pub(super) struct Emitter<'e, 'p> {
     pub builder: FunctionBuilder<'e>,
@@ -192,13 +193,17 @@ impl<'e, 'p> Emitter<'e, 'p> {
 
     /// Has the runtime apply `op`. Gives the stack address of the operands, which the result follows.
     pub fn call_runtime(&mut self, op: &'p Op, span: Span, args: &[Words]) -> ir::Value {
-        let (helper, narrowed): (Helper, _) = match op {
-            Op::Function(function) => (calls::function, Some(narrowed(function, args))),
-            Op::Lookup { .. } => (calls::lookup, None),
-            Op::Append(_) | Op::Push => (calls::append, None),
-            _ => (calls::apply, None),
+        let (helper, overloads): (Helper, &[_]) = match op {
+            Op::Function(function) => (calls::function, &function.overloads),
+            Op::Lookup { .. } => (calls::lookup, &[]),
+            Op::Append(_) | Op::Push => (calls::append, &[]),
+            _ => (calls::apply, &[]),
         };
-        self.data.sites.push(Box::new(Site { op, span, operands: args.len(), narrowed }));
+        let may_fit = |builtin: &&Builtin| {
+            builtin.params.iter().zip(args).all(|((_, kinds), arg)| kinds.overlaps(arg.kinds))
+        };
+        let overloads = overloads.iter().copied().filter(may_fit).collect();
+        self.data.sites.push(Box::new(Site { op, span, operands: args.len(), overloads }));
         let site = self.address::<Site>(&*self.data.sites[self.data.sites.len() - 1]);
         let values = self.spill(args);
         let finished = self.call_rust(helper as *const (), [self.frame, site, values]);
@@ -211,12 +216,4 @@ impl<'e, 'p> Emitter<'e, 'p> {
         self.call_runtime(&Op::Interpret, span, &[]);
         self.null()
     }
-}
-
-fn narrowed(function: &Function, args: &[Words]) -> Function {
-    let mut narrowed = function.clone();
-    narrowed
-        .overloads
-        .retain(|builtin| builtin.params.iter().zip(args).all(|((_, kinds), arg)| kinds.overlaps(arg.kinds)));
-    narrowed
 }

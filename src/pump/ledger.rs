@@ -130,7 +130,7 @@ impl<'r> Ledger<'r> {
                     "to set such rows aside and go on, add to the job: [errors] path = \"rejects.csv\"",
                 ),
                 Some(_) => self.too_many_rejects(&format!(
-                    "more than {} rows were rejected",
+                    "the rejects exceed the limit of {}",
                     grouped(self.rows.rejected - 1)
                 )),
             });

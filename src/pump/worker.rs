@@ -140,7 +140,7 @@ impl<'w, 'r> Worker<'w, 'r> {
                     self.segment(pending, session, allowance, None)
                 });
                 careful = !accepted(ledger.outputs.write_tables(&mut self.batch))?;
-                plan.databases.release(!careful)?;
+                plan.databases.release(!careful).map_err(|error| segment.failure.clone().unwrap_or(error))?;
                 if careful {
                     self.roll_back(session, &mut ledger.outputs, 0);
                     self.batch.clear();

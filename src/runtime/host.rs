@@ -157,8 +157,7 @@ impl<'a> Host<'a> {
         Ok(Value::Null)
     }
 
-    #[inline]
-    pub fn lookup(&mut self, id: usize, all: bool, args: &[Value<'a>]) -> Result<Value<'a>, Exit<'a>> {
+    fn lookup(&mut self, id: usize, all: bool, args: &[Value<'a>]) -> Result<Value<'a>, Exit<'a>> {
         let (lookups, arena) = (&mut self.session.lookups, &self.context.arena);
         let answer = if all {
             lookups.all(self.catalog, id, args, arena)

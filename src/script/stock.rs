@@ -14,7 +14,7 @@ use crate::{Error, Result};
 
 pub(crate) const RECEIVERS: Kinds = Kinds::ARRAY.or(Kinds::MAP).or(Kinds::BLOB);
 
-const CHANGING: [&str; 26] = [
+const CHANGING: [&str; 25] = [
     "append",
     "chop",
     "clear",
@@ -37,7 +37,6 @@ const CHANGING: [&str; 26] = [
     "sort_by",
     "sort_desc",
     "splice",
-    "split",
     "truncate",
     "write_ascii",
     "write_utf8",

@@ -1,5 +1,6 @@
 //! Writes the plain form of a script as Rhai. Each op becomes a call that names its site.
 
+use super::stock;
 use crate::compile::ir::{Code, Expr, Label, Node, Op, Phase, Span, Var};
 use crate::data::Owned;
 
@@ -105,6 +106,7 @@ impl Rewritten {
             // By reference, a large array is not copied. Rhai locks it, so no closure may run meanwhile.
             (Op::Function(_) | Op::Is(_), [Expr { node: Node::Var(var), .. }, rest @ ..])
                 if rest.len() < MAX_OPERANDS
+                    && !matches!(op, Op::Function(function) if stock::changes_receiver(function.name))
                     && rest.iter().all(|arg| arg.is_trivial() && !matches!(arg.node, Node::Closure(..))) =>
             {
                 format!("{}.op_on({site}{})", variable(*var), self.operands(rest))

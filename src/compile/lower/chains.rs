@@ -8,8 +8,8 @@ use super::places::{Place, Root};
 use super::statements::RETURN_THEIR_TEXT;
 use super::{Callable, Form, Lowerer};
 use crate::Result;
-use crate::compile::ir::{Access, Expr, Node, Op, Span};
-use crate::data::{Kind, Owned};
+use crate::compile::ir::{Access, Expr, Function, Node, Op, Span};
+use crate::data::{Kind, Kinds, Owned};
 use crate::script::stock;
 
 pub(super) struct Link<'s> {
@@ -175,13 +175,16 @@ impl<'s> Lowerer<'s> {
         if let Some(in_state) = in_state {
             return Ok(in_state);
         }
-        if !stock::changes_receiver(name) {
+        if matches!(place.root, Root::Dst(_)) && place.keys.is_empty() && RETURN_THEIR_TEXT.contains(&name) {
+            args.insert(0, place.read());
+            return Ok(span.op(Op::Function(Function { stock: Kinds::NONE, ..function }), args));
+        }
+        let is_fixed = matches!(place.root, Root::Value(_));
+        if !stock::changes_receiver(name) || (is_fixed && RETURN_THEIR_TEXT.contains(&name)) {
             args.insert(0, place.read());
             return Ok(span.op(Op::Function(function), args));
         }
-        if matches!(&place.root, Root::Value(value) if value.is_trivial())
-            && !RETURN_THEIR_TEXT.contains(&name)
-        {
+        if matches!(&place.root, Root::Value(value) if value.is_trivial()) {
             return Err(self
                 .mistake(span, format!("`{name}` changes its receiver, and this one cannot be changed"))
                 .remedy("copy it into a variable with `let` first"));

@@ -40,9 +40,20 @@ impl<'s> Lowerer<'s> {
             Rhai::DynamicConstant(value, _) => self.literal(value, span)?,
             Rhai::InterpolatedString(parts, _) => span.op(Op::Interpolate, self.exprs(parts)?),
             Rhai::Array(items, _) => span.op(Op::Array, self.exprs(items)?),
-            Rhai::Map(map, _) => {
-                let keys = map.0.iter().map(|(key, _)| key.name.to_string()).collect();
-                span.op(Op::Map(keys), self.exprs(map.0.iter().map(|(_, value)| value))?)
+            Rhai::Map(map, position) => {
+                let (computed, constants) = &**map;
+                let written = self.files[span.file].map_keys.get(position);
+                let mut keys: Vec<String> = constants.keys().map(|key| key.to_string()).collect();
+                keys.sort_by_cached_key(|key| {
+                    written.and_then(|written| written.iter().position(|known| known == key))
+                });
+                let values =
+                    keys.iter().map(|key| match computed.iter().find(|(name, _)| name.name == *key) {
+                        Some((_, value)) => self.expr(value),
+                        None => self.literal(&constants[key.as_str()], span),
+                    });
+                let values = values.collect::<Result<Vec<_>>>()?;
+                span.op(Op::Map(keys), values)
             }
             Rhai::Variable(variable, ..) if !variable.2.is_empty() => {
                 self.file_constant(&variable.2, &variable.1, span)?

@@ -1,5 +1,7 @@
 //! Statements: blocks, variables, branches, `switch`, `try` and jumps.
 
+use std::ops::{Range, RangeInclusive};
+
 use rhai::{ASTFlags, RangeCase, Stmt, StmtBlock, SwitchCasesCollection};
 
 use super::{Binding, Form, Lowerer};
@@ -178,7 +180,11 @@ impl<'s> Lowerer<'s> {
         let at = subject.span;
         let subject = at.var(self.store(subject, &mut prelude));
         let mut tests = vec![Vec::new(); cases.expressions.len()];
-        let mut values: Vec<_> = cases.cases.values().collect();
+        let mut values: Vec<_> = cases
+            .cases
+            .values()
+            .filter(|case| !case.value.is::<Range<i64>>() && !case.value.is::<RangeInclusive<i64>>())
+            .collect();
         // They come in the order of their hashes, which changes from run to run.
         values.sort_by_cached_key(|case| format!("{:?}", case.value));
         for case in values {
