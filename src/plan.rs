@@ -144,7 +144,7 @@ impl Plan {
 }
 
 /// One spelling for a regular file, whether or not it exists yet.
-fn identity(path: &Path) -> Option<PathBuf> {
+pub(crate) fn identity(path: &Path) -> Option<PathBuf> {
     if is_standard_stream(path) || path.metadata().is_ok_and(|found| !found.is_file()) {
         return None;
     }
