@@ -1,14 +1,32 @@
 //! `rowpump explain`.
 
+use std::io::Write;
+use std::num::NonZeroUsize;
+
 use clap::Args;
+use rowpump::{Cache, Options};
 
-use super::Exit;
+use super::{Exit, JobArgs};
 
+/// Show how a job would run: engine, threads, caches, columns and staged SQL
 #[derive(Args)]
-pub struct Explain {}
+pub struct Explain {
+    #[command(flatten)]
+    job: JobArgs,
+    /// Use this cache for every lookup
+    #[arg(long, value_enum, value_name = "MODE")]
+    cache: Option<Cache>,
+    /// How many threads to use [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+}
 
 impl Explain {
     pub fn execute(&self) -> anyhow::Result<Exit> {
-        anyhow::bail!("`explain` is not built yet")
+        let (job, options) = self.job.load()?;
+        let explanation = job.explain(&Options { cache: self.cache, threads: self.threads, ..options })?;
+        // A reader such as `head` may go away early.
+        let _ = writeln!(std::io::stdout(), "{explanation}");
+        Ok(Exit::Done)
     }
 }
