@@ -1,0 +1,7 @@
+CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT NOT NULL, discount INTEGER NOT NULL);
+WITH RECURSIVE counter(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counter LIMIT 20000)
+INSERT INTO customers SELECT n, 'Customer ' || n, n % 4 * 5 FROM counter;
+
+CREATE TABLE products (id INTEGER PRIMARY KEY, cents INTEGER NOT NULL);
+WITH RECURSIVE counter(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counter LIMIT 1000)
+INSERT INTO products SELECT n, 199 + n * 37 % 5000 FROM counter;
