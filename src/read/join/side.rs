@@ -61,6 +61,16 @@ pub(super) struct Side {
     pub usual_file: String,
 }
 
+/// The record that a side has come to.
+struct Record<'r, 'a> {
+    rows: &'r Rows<'a>,
+    index: usize,
+    status: Status,
+    key: Vec<u8>,
+    /// Room for its cells.
+    cells: Vec<Value<'a>>,
+}
+
 impl Side {
     pub fn new(source: Source, keys: &[usize]) -> Result<Self> {
         let mut used = keys.to_vec();
@@ -80,27 +90,27 @@ impl Side {
         })
     }
 
-    /// Shows `visit` each record with its status and key, until it returns false. Returns whether it got through.
-    fn each(
-        &mut self,
-        mut visit: impl FnMut(&Self, &Rows, usize, Status, &[u8]) -> Result<bool>,
-    ) -> Result<bool> {
-        let (mut chunk, mut arena, mut key) = (Chunk::default(), Arena::new(), Vec::new());
+    /// Shows `visit` each record until it returns false, and returns whether it got through.
+    fn each(&mut self, mut visit: impl FnMut(&Self, &mut Record) -> Result<bool>) -> Result<bool> {
+        let (mut chunk, mut arena) = (Chunk::default(), Arena::new());
         while self.reader.read(&mut chunk)? {
             arena.reset();
-            let rows = self.decoder.decode(&chunk, &arena);
+            let rows = &self.decoder.decode(&chunk, &arena);
+            let mut record =
+                Record { rows, index: 0, status: Status::Keyed, key: Vec::new(), cells: Vec::new() };
             for index in 0..rows.len() {
-                key.clear();
-                let status = match rows.get(index) {
+                record.index = index;
+                record.key.clear();
+                record.status = match rows.get(index) {
                     Ok(row) => {
                         let nulls =
-                            self.keys.iter().filter(|&&(_, place)| !key::put(row[place], &mut key)).count();
-                        if nulls == 0 { Status::Keyed } else { Status::NullKey }
+                            self.keys.iter().filter(|&&(_, place)| !key::put(row[place], &mut record.key));
+                        if nulls.count() == 0 { Status::Keyed } else { Status::NullKey }
                     }
                     Err(error) if error.kind() == ErrorKind::Row => Status::Broken,
                     Err(error) => return Err(error.clone().during(rows.origin(index))),
                 };
-                if !visit(self, &rows, index, status, &key)? {
+                if !visit(self, &mut record)? {
                     return Ok(false);
                 }
             }
@@ -111,7 +121,7 @@ impl Side {
     /// Reads on until a key is out of order.
     fn is_sorted(mut self) -> Result<bool> {
         let mut order = Order::default();
-        self.each(|_, _, _, status, key| Ok(order.admits(status, key)))
+        self.each(|_, record| Ok(order.admits(record)))
     }
 
     /// The entries in key order. Unless they come that way, they are sorted in `memory` bytes.
@@ -126,36 +136,35 @@ impl Side {
                 return self.stream(outbox);
             }
             let mut sorter = Sorter::new(memory);
-            self.each(|side, rows, index, status, key| {
-                sorter.add(|out| side.put_entry(rows, index, status, key, out)).map(|()| true)
-            })?;
+            self.each(|side, record| sorter.add(|out| side.put_entry(record, out)).map(|()| true))?;
             sorter.finish(outbox)
         })
     }
 
     fn stream(&mut self, outbox: &mut Outbox) -> Result<()> {
         let mut order = Order::default();
-        self.each(|side, rows, index, status, key| {
-            if !order.admits(status, key) {
+        self.each(|side, record| {
+            if !order.admits(record) {
                 return Err(Error::failure(format!(
                     "{}: the source changed while it was being joined",
-                    rows.origin(index)
+                    record.rows.origin(record.index)
                 )));
             }
-            packed::put_framed(&mut outbox.batch, |out| side.put_entry(rows, index, status, key, out));
+            packed::put_framed(&mut outbox.batch, |out| side.put_entry(record, out));
             outbox.send_if_full().map(|()| true)
         })?;
         Ok(())
     }
 
     /// Keys go in typed. Other cells go in as they came, for the pump's threads to type, or to reject.
-    fn put_entry(&self, rows: &Rows, index: usize, status: Status, key: &[u8], out: &mut Vec<u8>) {
+    fn put_entry(&self, record: &mut Record, out: &mut Vec<u8>) {
+        let Record { rows, index, status, ref key, ref mut cells } = *record;
         out.push(status as u8);
         packed::put_bytes(key, out);
         let origin = rows.records.origin(index);
         let origin = Origin { file: if origin.file == self.usual_file { "" } else { origin.file }, ..origin };
-        let mut cells = Vec::with_capacity(self.decoder.fields.len());
-        let is_whole = rows.records.cells(index, &mut cells).is_ok();
+
+        let is_whole = rows.records.cells(index, cells).is_ok();
         let typed_keys = match rows.get(index) {
             Ok(row) => row,
             Err(error) => {
@@ -186,11 +195,11 @@ struct Order {
 }
 
 impl Order {
-    fn admits(&mut self, status: Status, key: &[u8]) -> bool {
-        if status == Status::Broken {
+    fn admits(&mut self, Record { status, key, .. }: &Record) -> bool {
+        if *status == Status::Broken {
             return true;
         }
-        let in_order = self.last.as_slice() <= key;
+        let in_order = self.last <= *key;
         key.clone_into(&mut self.last);
         in_order
     }
