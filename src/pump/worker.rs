@@ -14,7 +14,7 @@ use crate::plan::Plan;
 use crate::read::{Chunk, Decoder, Rows};
 use crate::runtime::{Session, SourceRow};
 use crate::write::{Batch, Outputs};
-use crate::{ErrorKind, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// A segment ends once it holds this much, so rows that emit many rows need no more memory.
 const MAX_SEGMENT_BYTES: usize = 4 << 20;
@@ -126,21 +126,38 @@ impl<'w, 'r> Worker<'w, 'r> {
         if early.is_none() {
             self.anticipate(pending, session);
         }
+        let mut not_undone = None;
         while !pending.range.is_empty() && !ledger.is_over() {
             let allowance = Ledger::allowance(&plan.job, ledger.rows.rejected);
             let segment = if careful {
-                self.segment(pending, session, allowance, Some(&mut ledger.outputs))
+                let mut segment = self.segment(pending, session, allowance, Some(&mut ledger.outputs));
+                // A script that draws random values need not be refused again.
+                let refusal = not_undone.take().map(|error: Error| error.into_kind(ErrorKind::Failure));
+                segment.failure = segment.failure.or(refusal);
+                segment
             } else {
                 // All rows at once. If that fails, each row by itself shows which one is at fault.
-                plan.databases.savepoint()?;
+                let must_undo = plan.job.errors.is_some()
+                    || plan.program.effects.writes.is_some()
+                    || !ledger.outputs.tables().all(|table| table.is_replayable());
+                if must_undo {
+                    plan.databases.savepoint()?;
+                }
                 // A segment that ran early did not know how many rejects came before it.
                 let early = early.take().filter(|early| early.rows.rejected <= allowance);
                 let segment = early.unwrap_or_else(|| {
                     self.batch.clear();
                     self.segment(pending, session, allowance, None)
                 });
-                careful = !accepted(ledger.outputs.write_tables(&mut self.batch))?;
-                plan.databases.release(!careful).map_err(|error| segment.failure.clone().unwrap_or(error))?;
+                let refusal = refusal(ledger.outputs.write_tables(&mut self.batch))?;
+                careful = refusal.is_some();
+                if must_undo {
+                    plan.databases
+                        .release(!careful)
+                        .map_err(|error| segment.failure.clone().unwrap_or(error))?;
+                } else {
+                    not_undone = refusal;
+                }
                 if careful {
                     self.roll_back(session, &mut ledger.outputs, 0);
                     self.batch.clear();
@@ -262,11 +279,11 @@ impl<'w, 'r> Worker<'w, 'r> {
     }
 }
 
-/// False if a table refused a row.
-fn accepted(written: Result<()>) -> Result<bool> {
+/// The error, if a table refused a row.
+fn refusal(written: Result<()>) -> Result<Option<Error>> {
     match written {
-        Err(error) if error.kind() == ErrorKind::Row => Ok(false),
-        other => other.map(|()| true),
+        Err(error) if error.kind() == ErrorKind::Row => Ok(Some(error)),
+        other => other.map(|()| None),
     }
 }
 

@@ -73,7 +73,12 @@ impl Inserter {
         arena: &Arena,
     ) -> Result<TableReport> {
         let inserted = range.len() as u64;
-        self.insert(connection, range, |row, field| self.fields[field].cell(rows, row, arena))?;
+        self.insert(
+            connection,
+            range,
+            #[inline(always)]
+            |row, field| self.fields[field].cell(rows, row, arena),
+        )?;
         Ok(TableReport { inserted, ..TableReport::default() })
     }
 

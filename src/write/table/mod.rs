@@ -120,6 +120,12 @@ impl Table {
         schema.has_triggers || schema.has_parents || !schema.children.is_empty()
     }
 
+    /// Whether writing rows again, with no rollback, stops at the same refused row. A run that ends
+    /// there needs no savepoint then, which would copy a page for each scattered update.
+    pub fn is_replayable(&self) -> bool {
+        matches!(&self.mode, Mode::Upsert(upsert) if upsert.judged_alone) && !self.is_entangled()
+    }
+
     /// Does what comes before the first row and a rehearsal leaves out, such as emptying for `replace`.
     pub fn start(&mut self) -> Result<()> {
         let connection = self.handle.lock();

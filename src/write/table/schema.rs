@@ -18,6 +18,10 @@ pub(super) struct Schema {
     pub numbered: bool,
     /// The SQL names of what picks out one row: the rowid, or else the primary key.
     pub identity: Vec<String>,
+    /// The columns of all unique indexes. `None` is an expression, or the condition of a partial one.
+    pub unique: Vec<Option<String>>,
+    /// Whether a CHECK or a generated column ties one column to another.
+    pub has_checks: bool,
     pub has_indexes: bool,
     pub has_triggers: bool,
     pub has_conflict_clause: bool,
@@ -87,15 +91,25 @@ impl Schema {
             let (table, column, on_delete, parent_column) = row.try_into()?;
             Ok(Reference { table, column, parent_column, on_delete })
         })?;
+        let mut unique = connection.prepare(
+            "SELECT iif(list.partial, NULL, info.name)
+             FROM pragma_index_list(?, 'main') AS list, pragma_index_info(list.name, 'main') AS info
+             WHERE list.\"unique\"",
+        )?;
+        let unique = unique.query_map([&name], |row| row.get(0))?.collect::<Result<_, _>>()?;
+        let mentions = |word| {
+            let pattern = format!("'*[^A-Z_]{word}[^A-Z_]*'");
+            holds(&format!("SELECT 1 FROM main.sqlite_schema WHERE name = ? AND upper(sql) GLOB {pattern}"))
+        };
         Ok(Some(Self {
+            unique,
+            has_checks: mentions("CHECK")? || fields.iter().any(|field| field.generated),
             numbered: primary.is_some() && !key_has_index,
             has_triggers: holds(
                 "SELECT 1 FROM (SELECT * FROM main.sqlite_schema UNION ALL SELECT * FROM temp.sqlite_schema)
                  WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE",
             )?,
-            has_conflict_clause: holds(
-                "SELECT 1 FROM main.sqlite_schema WHERE name = ? AND upper(sql) GLOB '*[^A-Z_]CONFLICT[^A-Z_]*'",
-            )?,
+            has_conflict_clause: mentions("CONFLICT")?,
             has_indexes: holds("SELECT 1 FROM pragma_index_list(?, 'main')")?,
             has_parents: holds("SELECT 1 FROM pragma_foreign_key_list(?, 'main')")?,
             children: children.collect::<Result<_, _>>()?,

@@ -15,6 +15,8 @@ use crate::{Error, Result};
 pub(super) struct Upsert {
     pub keyed: Keyed,
     inserts: bool,
+    /// Whether a row is accepted or refused for its own values and key alone.
+    pub judged_alone: bool,
 }
 
 impl Upsert {
@@ -25,7 +27,12 @@ impl Upsert {
                 setup.mistake("key", "the output has nothing but its key, so there is nothing to update")
             );
         }
-        Ok(Self { keyed: Keyed::new(setup, target, setup.fields(target, None)?, None)?, inserts })
+        let (schema, fields) = (&target.schema, setup.fields(target, None)?);
+        let is_key = |name: &String| setup.spec.key.iter().any(|key| key.eq_ignore_ascii_case(name));
+        let judged_alone = !schema.has_checks
+            && schema.unique.iter().all(|column| column.as_ref().is_some_and(is_key))
+            && !fields[setup.spec.key.len()..].iter().any(|field| schema.numbers(field));
+        Ok(Self { keyed: Keyed::new(setup, target, fields, None)?, inserts, judged_alone })
     }
 
     pub fn statements(&self) -> Vec<&str> {
