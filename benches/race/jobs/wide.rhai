@@ -1,0 +1,3 @@
+dst = src;
+dst.surname = src.surname.to_upper();
+dst.score = src.correct * 4 - src.wrong;
