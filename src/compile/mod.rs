@@ -67,10 +67,11 @@ pub(crate) struct Program {
 
 impl Script {
     pub fn load(job: &Job) -> Result<Script> {
-        let files = parse::parse(job)?;
+        let mut files = parse::parse(job)?;
         let mut symbols = Symbols::new();
         let plain = lower::lower(job, &files, &mut symbols, Form::Plain)?;
         let inlined = lower::lower(job, &files, &mut symbols, Form::Inlined)?;
+        files.pop();
         Ok(Script {
             documents: files.into_iter().map(|file| file.document).collect(),
             symbols,

@@ -9,13 +9,14 @@ use std::sync::Arc;
 use rhai::{AST, Engine, ParseError, ParseErrorType, Position, Stmt, Token};
 
 use super::ir::Span;
+use super::lower::CALLBACKS;
 use crate::error::{Document, Place};
 use crate::job::Job;
 use crate::{Error, ErrorKind, Result};
 
 const MAX_NESTING: usize = 1000;
 
-/// The script or a module. The script is the first.
+/// The script or a module. The script is the first, and `CALLBACKS` the last.
 pub(super) struct File {
     pub document: Arc<Document>,
     pub ast: AST,
@@ -49,6 +50,7 @@ pub(super) fn parse(job: &Job) -> Result<Vec<File>> {
         }
         next += 1;
     }
+    files.push(parse_file(Document { path: PathBuf::new(), text: CALLBACKS.into() })?);
     Ok(files)
 }
 

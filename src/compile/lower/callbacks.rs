@@ -1,82 +1,69 @@
-//! Array methods that take a function, written out as loops.
+//! Array methods that take a function, expanded from `callbacks.rhai`.
 
-use super::loops::advance;
-use super::{Callable, Lowerer};
+use std::rc::Rc;
+
+use super::functions::Argument;
+use super::places::Place;
+use super::{Callable, Form, Frame, Lowerer};
 use crate::Result;
 use crate::compile::ir::{Expr, Node, Op, Span};
-use crate::data::{Kind, Owned};
+use crate::data::Kind;
 
-/// Whether `method`, with a function of `arity` parameters and `others` more arguments, becomes a loop.
-/// A function can take the item's position as one more parameter.
-pub(super) fn becomes_loop(method: &str, arity: usize, others: usize) -> bool {
-    match method {
-        "map" | "filter" | "some" | "all" | "find" | "find_map" | "index_of" => {
-            matches!(arity, 1 | 2) && others == 0
-        }
-        "reduce" => matches!(arity, 2 | 3) && others <= 1,
-        _ => false,
-    }
-}
+pub(crate) const CALLBACKS: &str = include_str!("callbacks.rhai");
 
 impl<'s> Lowerer<'s> {
-    pub(super) fn callback_loop(
-        &mut self,
-        method: &str,
-        items: Expr,
-        function: &Callable<'s>,
-        initial: Option<Expr>,
-        span: Span,
-    ) -> Result<Expr> {
-        let flag = |value| span.constant(Owned::Bool(value));
-        let mut prelude = Vec::new();
-        let items = span.var(self.store(items, &mut prelude));
-        prelude.push(span.branch(
-            span.op(Op::Is(Kind::Array), [items.clone()]),
-            span.null(),
-            span.op(Op::Interpret, []),
-        ));
-        let first = match method {
-            "map" | "filter" => span.op(Op::Array, []),
-            "some" | "all" => flag(method == "all"),
-            "index_of" => span.int(-1),
-            _ => initial.unwrap_or(span.null()),
-        };
-        let result = self.store(first, &mut prelude);
-        let position = self.store(span.int(-1), &mut prelude);
-        let (label, item) = (self.label(), self.temporary());
+    /// The last file holds the expansions.
+    fn callbacks_file(&self) -> usize {
+        self.files.len() - 1
+    }
 
-        let args = (method == "reduce").then_some(result).into_iter().chain([item, position]);
-        let call = self.invoke(
-            function,
-            None,
-            args.take(function.arity()).map(|var| span.var(var)).collect(),
-            span,
-        )?;
-        let mut body = vec![advance(position, span.int(1))];
-        let answer = span.var(self.store(call, &mut body));
-        // Rhai takes any answer but `true` as false.
-        let holds = span.expr(Node::And(vec![span.op(Op::Is(Kind::Bool), [answer.clone()]), answer.clone()]));
-        let push = |value| span.expr(Node::Mutate(result, Op::Push, vec![value]));
-        let end_with = |value| span.after([span.set(result, value)], span.leave(label, span.null()));
-        body.push(match method {
-            "map" => push(answer),
-            "filter" => span.branch(holds, push(span.var(item)), span.null()),
-            "some" => span.branch(holds, end_with(flag(true)), span.null()),
-            "all" => span.branch(holds, span.null(), end_with(flag(false))),
-            "find" => span.branch(holds, end_with(span.var(item)), span.null()),
-            "index_of" => span.branch(holds, end_with(span.var(position)), span.null()),
-            "find_map" => {
-                span.branch(span.op(Op::Is(Kind::Null), [answer.clone()]), span.null(), end_with(answer))
-            }
-            _ => span.set(result, answer),
-        });
-        let items = span.op(Op::Expect(crate::data::Kinds::ARRAY, "what this method goes through"), [items]);
-        prelude.push(span.expr(Node::For {
-            label,
-            item,
-            items: items.into(),
-            body: span.expr(Node::Block(body)).into(),
-        }));
-        Ok(span.after(prelude, span.var(result)))
+    /// `place.name(args)` as a loop, if `callbacks.rhai` has it and is given a function that it can call.
+    pub(super) fn expand_callback(
+        &mut self,
+        place: &Place,
+        name: &str,
+        args: &[Argument<'s>],
+        span: Span,
+    ) -> Result<Option<Expr>> {
+        let file = self.callbacks_file();
+        let changes_receiver = crate::script::stock::changes_receiver(name);
+        // A function with no parameters works on `this`, which only Rhai's own methods bind.
+        let is_given =
+            args.iter().any(|arg| matches!(arg, Argument::Function(function) if function.arity() > 0));
+        let Some(method) = self
+            .script_function(file, name, Some(args.len() + usize::from(!changes_receiver)))
+            .filter(|_| is_given)
+        else {
+            return Ok(None);
+        };
+        let method =
+            Callable { frame: Rc::new(Frame { called_at: Some(span), ..Frame::new(file) }), ..method };
+        let place = if changes_receiver { place.clone() } else { Place::value(place.clone().read()) };
+        let expansion = self.mutate(place, span, |this, items| {
+            let for_array = match changes_receiver {
+                true => this.invoke(&method, Some(items), args.to_vec(), span)?,
+                false => {
+                    this.invoke(&method, None, [&[Argument::Value(span.var(items))], args].concat(), span)?
+                }
+            };
+            // Maps have methods of the same names, which are Rhai's.
+            let otherwise = match this.form {
+                Form::Inlined => span.op(Op::Interpret, []),
+                Form::Plain => {
+                    let (function, mut args) = (
+                        Op::Function(this.function(name, args.len() + 1, span)?),
+                        this.values(args.to_vec(), span)?,
+                    );
+                    if changes_receiver {
+                        span.expr(Node::Mutate(items, function, args))
+                    } else {
+                        args.insert(0, span.var(items));
+                        span.op(function, args)
+                    }
+                }
+            };
+            Ok(span.branch(span.op(Op::Is(Kind::Array), [span.var(items)]), for_array, otherwise))
+        })?;
+        Ok(Some(expansion))
     }
 }

@@ -35,7 +35,7 @@ impl<'s> Lowerer<'s> {
         }
         let file = self.module(&call.namespace, span)?;
         if let Some(function) = self.script_function(file, name, Some(call.args.len())) {
-            let args = self.exprs(&call.args)?;
+            let args = call.args.iter().map(|arg| self.argument(arg)).collect::<Result<_>>()?;
             return self.invoke(&function, None, args, span);
         }
         if call.is_qualified() {

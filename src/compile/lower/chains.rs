@@ -2,11 +2,11 @@
 
 use rhai::{ASTFlags, FnCallExpr};
 
-use super::callbacks::becomes_loop;
+use super::Lowerer;
+use super::functions::Argument;
 use super::loops::Range;
 use super::places::{Place, Root};
 use super::statements::RETURN_THEIR_TEXT;
-use super::{Callable, Form, Lowerer};
 use crate::Result;
 use crate::compile::ir::{Access, Expr, Function, Node, Op, Span};
 use crate::data::{Kind, Kinds, Owned};
@@ -22,9 +22,7 @@ pub(super) struct Link<'s> {
 pub(super) enum Step<'s> {
     Key(Expr),
     Slice(Range),
-    Method(&'s str, Vec<Expr>),
-    /// A method that becomes a loop around this function, with its other argument if it has one.
-    Callback(&'s str, Callable<'s>, Option<Expr>),
+    Method(&'s str, Vec<Argument<'s>>),
 }
 
 impl<'s> Lowerer<'s> {
@@ -83,22 +81,17 @@ impl<'s> Lowerer<'s> {
         args: &'s [rhai::Expr],
         prelude: &mut Vec<Expr>,
     ) -> Result<Step<'s>> {
-        let callback = args.first().and_then(|first| self.callable(first)).filter(|function| {
-            self.form == Form::Inlined
-                && becomes_loop(&call.name, function.arity(), args.len() - 1)
-                && self.script_function(self.frame.file, &call.name, Some(args.len())).is_none()
-        });
         let mut lowered = Vec::new();
-        for arg in &args[usize::from(callback.is_some())..] {
+        for arg in args {
             match self.range(arg)? {
-                Some(range) => lowered.extend(self.start_and_length(range, prelude)),
-                None => lowered.push(self.expr(arg).map(|arg| self.hoist(arg, prelude))?),
+                Some(range) => lowered.extend(self.start_and_length(range, prelude).map(Argument::Value)),
+                None => lowered.push(match self.argument(arg)? {
+                    Argument::Value(value) => Argument::Value(self.hoist(value, prelude)),
+                    function => function,
+                }),
             }
         }
-        Ok(match callback {
-            Some(function) => Step::Callback(&call.name, function, lowered.pop()),
-            None => Step::Method(&call.name, lowered),
-        })
+        Ok(Step::Method(&call.name, lowered))
     }
 
     /// Every method that takes a range also takes a start and a length. A negative start counts as 0.
@@ -116,10 +109,16 @@ impl<'s> Lowerer<'s> {
     pub(super) fn follow_from(&mut self, root: &'s rhai::Expr, mut links: Vec<Link<'s>>) -> Result<Expr> {
         if let (Some(function), Some(Link { step: Step::Method("call", args), span, .. })) =
             (self.callable(root), links.first())
-            && self.form == Form::Inlined
-            && function.arity() == args.len()
+            && (function.arity() == args.len()
+                || (function.arity() < args.len() && self.frame.called_at.is_some()))
         {
-            let result = self.invoke(&function, None, args.clone(), *span)?;
+            // As values, so that a closure which is passed to itself is not expanded for ever.
+            let args = self
+                .values(args[..function.arity()].to_vec(), *span)?
+                .into_iter()
+                .map(Argument::Value)
+                .collect();
+            let result = self.invoke(&function, None, args, *span)?;
             return self.follow(Place::value(result), &mut links.into_iter().skip(1));
         }
         let place = self.root(root, &mut links)?;
@@ -142,9 +141,6 @@ impl<'s> Lowerer<'s> {
                 Place::value(span.op(Op::Slice { inclusive }, [place.read(), start, end]))
             }
             Step::Method(name, args) => Place::value(self.method(place, name, args, span)?),
-            Step::Callback(name, function, initial) => {
-                Place::value(self.callback_loop(name, place.read(), &function, initial, span)?)
-            }
         };
         let rest = self.follow(next, links)?;
         Ok(match is_null {
@@ -153,10 +149,14 @@ impl<'s> Lowerer<'s> {
         })
     }
 
-    fn method(&mut self, place: Place, name: &str, mut args: Vec<Expr>, span: Span) -> Result<Expr> {
+    fn method(&mut self, place: Place, name: &str, args: Vec<Argument<'s>>, span: Span) -> Result<Expr> {
         if let Some(function) = self.script_function(self.frame.file, name, Some(args.len())) {
             return self.mutate(place, span, |this, var| this.invoke(&function, Some(var), args, span));
         }
+        if let Some(expansion) = self.expand_callback(&place, name, &args, span)? {
+            return Ok(expansion);
+        }
+        let mut args = self.values(args, span)?;
         if let Some(keyword) = ["call", "curry"].into_iter().find(|keyword| *keyword == name) {
             args.insert(0, place.read());
             return Ok(span.expr(Node::Invoke(keyword, args)));

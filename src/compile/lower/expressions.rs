@@ -42,7 +42,7 @@ impl<'s> Lowerer<'s> {
             Rhai::Array(items, _) => span.op(Op::Array, self.exprs(items)?),
             Rhai::Map(map, position) => {
                 let (computed, constants) = &**map;
-                let written = self.files[span.file].map_keys.get(position);
+                let written = self.files[self.frame.file].map_keys.get(position);
                 let mut keys: Vec<String> = constants.keys().map(|key| key.to_string()).collect();
                 keys.sort_by_cached_key(|key| {
                     written.and_then(|written| written.iter().position(|known| known == key))
@@ -135,7 +135,8 @@ impl<'s> Lowerer<'s> {
         let error = self.mistake(span, format!("there is no variable `{name}` here"));
         let is_top_level =
             |statement: &Stmt| matches!(statement, Stmt::Var(definition, ..) if definition.0.name == name);
-        if !self.expanding.is_empty() && self.files[span.file].ast.statements().iter().any(is_top_level) {
+        if !self.expanding.is_empty() && self.files[self.frame.file].ast.statements().iter().any(is_top_level)
+        {
             return error.remedy(
                 "a function sees only its parameters and the file's constants: pass it in, or use `const`",
             );

@@ -4,12 +4,21 @@ use std::rc::Rc;
 
 use rhai::{FnPtr, ScriptFuncDef, ScriptFuncPayload, Stmt};
 
-use super::loops::step;
 use super::{Binding, Callable, Form, Frame, Lowerer};
 use crate::Result;
 use crate::compile::ir::{Definition, Expr, Node, Span, Var};
 
 const MAX_INLINE_DEPTH: usize = 16;
+
+/// Closures are always expanded, so closures that each call the one before twice could fill the memory.
+const MAX_VARIABLES: usize = 500_000;
+
+#[derive(Clone)]
+pub(super) enum Argument<'s> {
+    Value(Expr),
+    /// A function that is spelt out, and so can be expanded where the callee calls it.
+    Function(Callable<'s>),
+}
 
 impl Callable<'_> {
     pub(super) fn arity(&self) -> usize {
@@ -43,7 +52,12 @@ impl<'s> Lowerer<'s> {
             .map(|definition| &**definition)
             .filter(fits)
             .min_by_key(|definition| definition.params.len());
-        found.map(|definition| Callable { definition, captured: 0, frame: Rc::new(Frame::new(file)) })
+        let called_at = self.frame.called_at.filter(|_| file == self.frame.file);
+        found.map(|definition| Callable {
+            definition,
+            captured: 0,
+            frame: Rc::new(Frame { called_at, ..Frame::new(file) }),
+        })
     }
 
     /// The function that an expression spells out: a closure, a function's name, or `Fn("name")`.
@@ -93,8 +107,13 @@ impl<'s> Lowerer<'s> {
         lowered
     }
 
-    /// A fresh copy of a function's body, with variables of its own.
-    pub(super) fn definition(&mut self, function: &Callable<'s>, this: Var) -> Result<Definition> {
+    /// A fresh copy of a function's body. It has a variable for each parameter that `args` gives no function for.
+    pub(super) fn definition(
+        &mut self,
+        function: &Callable<'s>,
+        this: Var,
+        args: &[Argument<'s>],
+    ) -> Result<Definition> {
         let label = self.label();
         let frame =
             Frame { this, function: label, innermost_loop: None, caught: None, ..(*function.frame).clone() };
@@ -106,19 +125,29 @@ impl<'s> Lowerer<'s> {
                     .mistake(span, "rowpump does not support methods for one type only")
                     .remedy("leave the type out of the function's name"));
             };
-            let params = params[function.captured..]
-                .iter()
-                .map(|name| this.declare(name, Binding::Variable))
-                .collect();
-            let body = span.after([step(span)], this.block(body, true)?);
-            Ok(Definition { params, body: span.expr(Node::Scope(label, body.into())) })
+            if this.symbols.variables.len() > MAX_VARIABLES {
+                return Err(this
+                    .mistake(span, "the script's closures call each other too many times")
+                    .remedy("turn some into functions"));
+            }
+            let mut variables = Vec::new();
+            for (position, name) in params[function.captured..].iter().enumerate() {
+                match args.get(position) {
+                    Some(Argument::Function(given)) => {
+                        this.frame.names.push((name, Binding::Closure(given.clone())))
+                    }
+                    _ => variables.push(this.declare(name, Binding::Variable)),
+                }
+            }
+            let body = span.after([this.step(span)], this.block(body, true)?);
+            Ok(Definition { params: variables, body: span.expr(Node::Scope(label, body.into())) })
         })
     }
 
     /// A function as a value.
     pub(super) fn closure(&mut self, function: &Callable<'s>, span: Span) -> Result<Expr> {
         if function.is_closure() {
-            let Definition { params, body } = self.definition(function, Var::THIS)?;
+            let Definition { params, body } = self.definition(function, Var::THIS, &[])?;
             return Ok(span.expr(Node::Closure(params, body.into())));
         }
         let params: Vec<Var> = (0..function.arity()).map(|_| self.temporary()).collect();
@@ -129,23 +158,51 @@ impl<'s> Lowerer<'s> {
         Ok(span.expr(Node::Closure(params, call.into())))
     }
 
+    pub(super) fn argument(&mut self, expr: &'s rhai::Expr) -> Result<Argument<'s>> {
+        self.callable(expr)
+            .map_or_else(|| self.expr(expr).map(Argument::Value), |function| Ok(Argument::Function(function)))
+    }
+
+    pub(super) fn values(&mut self, args: Vec<Argument<'s>>, span: Span) -> Result<Vec<Expr>> {
+        let value = |arg| match arg {
+            Argument::Value(value) => Ok(value),
+            Argument::Function(function) => self.closure(&function, span),
+        };
+        args.into_iter().map(value).collect()
+    }
+
     /// Calls a function, with `this` bound to a variable if it is called as a method.
     pub(super) fn invoke(
         &mut self,
         function: &Callable<'s>,
         this: Option<Var>,
-        args: Vec<Expr>,
+        args: Vec<Argument<'s>>,
         span: Span,
     ) -> Result<Expr> {
         let recursive = self.expanding.contains(&(function.frame.file, function.definition.name.as_str()));
         let affordable = self.inline_budget > 0 && self.expanding.len() < MAX_INLINE_DEPTH;
-        if function.is_closure() || (self.form == Form::Inlined && !recursive && affordable) {
+        let is_callback_method = function.frame.called_at.is_some();
+        if is_callback_method
+            || (self.form == Form::Inlined && (function.is_closure() || (!recursive && affordable)))
+        {
             self.inline_budget = self.inline_budget.saturating_sub(1);
-            let Definition { params, body } = self.definition(function, this.unwrap_or(Var::THIS))?;
+            let Definition { params, body } = self.definition(function, this.unwrap_or(Var::THIS), &args)?;
+            let values = args
+                .into_iter()
+                .filter_map(|arg| if let Argument::Value(value) = arg { Some(value) } else { None });
             return Ok(span.after(
-                params.into_iter().zip(args).map(|(param, arg)| span.define(param, arg)).collect::<Vec<_>>(),
+                params
+                    .into_iter()
+                    .zip(values)
+                    .map(|(param, value)| span.define(param, value))
+                    .collect::<Vec<_>>(),
                 body,
             ));
+        }
+        let mut args = self.values(args, span)?;
+        if function.is_closure() {
+            args.insert(0, self.closure(function, span)?);
+            return Ok(span.expr(Node::Invoke("call", args)));
         }
         let id = self.function_id(function);
         Ok(span.expr(match this {

@@ -34,7 +34,11 @@ impl<'s> Lowerer<'s> {
                 rhai::Expr::Unit(_) => span.constant(Owned::Bool(true)),
                 _ => this.condition(&flow.expr)?,
             };
-            Ok(repeat(label, [leave_unless(label, test), step(span), this.block(&flow.body, false)?], span))
+            Ok(repeat(
+                label,
+                [leave_unless(label, test), this.step(span), this.block(&flow.body, false)?],
+                span,
+            ))
         })
     }
 
@@ -45,7 +49,11 @@ impl<'s> Lowerer<'s> {
             let test = this.condition(&flow.expr)?;
             Ok(repeat(
                 label,
-                [step(span), body, leave_unless(label, if until { span.call("!", [test]) } else { test })],
+                [
+                    this.step(span),
+                    body,
+                    leave_unless(label, if until { span.call("!", [test]) } else { test }),
+                ],
                 span,
             ))
         })
@@ -63,7 +71,7 @@ impl<'s> Lowerer<'s> {
         let items = if numbers.is_none() { Some(self.expr(without_chars(&flow.expr))?) } else { None };
         let passes = counter.map(|_| self.store(span.int(-1), &mut prelude));
         let whole = self.looping(|this, label| {
-            let mut body = vec![step(span)];
+            let mut body = vec![this.step(span)];
             if let (Some(counter), Some(passes)) = (counter, passes) {
                 body.extend([
                     advance(passes, span.int(1)),
@@ -158,11 +166,7 @@ fn without_chars(expr: &rhai::Expr) -> &rhai::Expr {
     }
 }
 
-pub(super) fn step(span: Span) -> Expr {
-    span.op(Op::Step, [])
-}
-
-pub(super) fn advance(var: Var, by: Expr) -> Expr {
+fn advance(var: Var, by: Expr) -> Expr {
     let span = by.span;
     span.set(var, span.call("+", [span.var(var), by]))
 }

@@ -17,9 +17,10 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 use rhai::{Position, ScriptFuncDef, Stmt};
 
+pub(super) use callbacks::CALLBACKS;
 pub(crate) use calls::arguments;
 
-use super::ir::{Code, Definition, Expr, Label, Node, Phase, Span, Var};
+use super::ir::{Code, Definition, Expr, Label, Node, Op, Phase, Span, Var};
 use super::parse::{self, File};
 use crate::job::Job;
 use crate::{Error, Result};
@@ -81,6 +82,8 @@ struct Frame<'s> {
     innermost_loop: Option<Label>,
     /// The error that a bare `throw` passes on.
     caught: Option<Var>,
+    /// In `callbacks.rhai`: the call that is being expanded, which any error points at.
+    called_at: Option<Span>,
 }
 
 #[derive(Clone)]
@@ -121,7 +124,7 @@ pub(super) fn lower(job: &Job, files: &[File], symbols: &mut Symbols, form: Form
     let mut phases = vec![(Phase::Row, span.expr(Node::Scope(lowerer.frame.function, body.into())))];
     for (phase, name) in [(Phase::Start, "start"), (Phase::Finish, "finish")] {
         if let Some(function) = lowerer.script_function(0, name, Some(0)) {
-            phases.push((phase, lowerer.definition(&function, Var::THIS)?.body));
+            phases.push((phase, lowerer.definition(&function, Var::THIS, &[])?.body));
         }
     }
     if form == Form::Plain {
@@ -130,7 +133,7 @@ pub(super) fn lower(job: &Job, files: &[File], symbols: &mut Symbols, form: Form
     lowerer.inline_budget = 0;
     let mut functions: Vec<Definition> = Vec::new();
     while let Some(function) = lowerer.called.get(functions.len()).cloned() {
-        functions.push(lowerer.definition(&function, Var::THIS)?);
+        functions.push(lowerer.definition(&function, Var::THIS, &[])?);
     }
     Ok(Code { phases, functions })
 }
@@ -144,13 +147,14 @@ impl Frame<'_> {
             function: Label(0),
             innermost_loop: None,
             caught: None,
+            called_at: None,
         }
     }
 }
 
 impl<'s> Lowerer<'s> {
     fn span(&self, position: Position) -> Span {
-        parse::span(self.frame.file, position)
+        self.frame.called_at.unwrap_or_else(|| parse::span(self.frame.file, position))
     }
 
     fn locate(&self, span: Span, error: Error) -> Error {
@@ -190,6 +194,11 @@ impl<'s> Lowerer<'s> {
         self.frame.names.truncate(outer.0);
         (self.frame.innermost_loop, self.frame.caught) = (outer.1, outer.2);
         Ok(lowered)
+    }
+
+    /// Counts a loop pass or a call of the script's own against the row's limit.
+    fn step(&self, span: Span) -> Expr {
+        if self.frame.called_at.is_some() { span.null() } else { span.op(Op::Step, []) }
     }
 
     /// Stores `value` in a temporary, by a statement added to `prelude`.

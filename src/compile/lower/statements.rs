@@ -141,7 +141,7 @@ impl<'s> Lowerer<'s> {
     fn discard(&self, result: Expr, call: &rhai::FnCallExpr, span: Span, used: bool) -> Expr {
         let is_own = || {
             call.is_qualified()
-                || self.script_function(span.file, &call.name, Some(call.args.len())).is_some()
+                || self.script_function(self.frame.file, &call.name, Some(call.args.len())).is_some()
         };
         match RETURN_THEIR_TEXT.iter().find(|name| **name == call.name) {
             Some(name) if !used && !is_own() => span.op(Op::Discard(name), [result]),
