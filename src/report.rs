@@ -51,6 +51,18 @@ pub struct OutputReport {
     pub table: Option<TableReport>,
 }
 
+impl Report {
+    /// Rewrites each text that can hold a path or a value.
+    pub(crate) fn map_text(mut self, rewrite: impl Fn(&str) -> String) -> Self {
+        let targets = self.outputs.values_mut().map(|output| &mut output.target);
+        let keys = self.lookups.values_mut().flat_map(|lookup| {
+            lookup.missing_keys.iter_mut().map(|missing| &mut missing.key).chain(&mut lookup.preload)
+        });
+        targets.chain(keys).chain(&mut self.notes).for_each(|text| *text = rewrite(text));
+        self
+    }
+}
+
 impl AddAssign for RowCounts {
     fn add_assign(&mut self, other: Self) {
         self.read += other.read;

@@ -21,6 +21,11 @@ impl Values {
         self.by_name.get(name)
     }
 
+    /// The environment variables that values come from.
+    pub fn variables(&self) -> impl Iterator<Item = &String> {
+        self.secret.values()
+    }
+
     pub(super) fn require_all(&self, job: &Job) -> Result<()> {
         match self.secret.iter().find(|(name, _)| self.by_name[*name] == Owned::Null) {
             Some((name, variable)) => Err(job
@@ -60,12 +65,25 @@ impl Values {
     pub fn redact(&self, text: &str) -> String {
         self.secret.iter().fold(text.into(), |text, (name, variable)| match &self.by_name[name] {
             Owned::Text(secret) if !secret.is_empty() => {
-                let name = format!("${variable}");
-                text.replace(secret, &name).replace(&secret.escape_debug().to_string(), &name)
+                let (name, literal) = (format!("${variable}"), format!("{secret:?}"));
+                hide(&hide(&text, secret, &name), &literal[1..literal.len() - 1], &name)
             }
             _ => text,
         })
     }
+}
+
+/// Replaces `secret`, and also the start of it where a message has cut a value short.
+fn hide(text: &str, secret: &str, name: &str) -> String {
+    let hide_start = |part: &str| {
+        let kept = part.strip_suffix('…')?;
+        let rest = (4..secret.len()).rev().find_map(|length| kept.strip_suffix(secret.get(..length)?))?;
+        Some(format!("{rest}{name}…"))
+    };
+    text.replace(secret, name)
+        .split_inclusive('…')
+        .map(|part| hide_start(part).unwrap_or(part.into()))
+        .collect()
 }
 
 impl Job {

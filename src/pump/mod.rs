@@ -33,15 +33,10 @@ pub(crate) fn run(mut plan: Plan, source: Source) -> Result<Report> {
     let outputs = plan.open_outputs()?;
     let plan = &plan;
     crate::staged::check(plan)?;
-    let (job, options) = (&plan.job, &plan.options);
+    let options = &plan.options;
     let schedule = Schedule::choose(plan, &outputs);
     let rows = source.estimated_rows();
-    let window = if source.is_rejects() {
-        0..u64::MAX
-    } else {
-        job.source.first_row.unwrap_or(1) - 1..job.source.last_row.unwrap_or(u64::MAX)
-    };
-    let window = window.start + plan.position.read..window.end;
+    let window = window(plan, &source);
     let (reader, decoder) = source.start(&plan.program.used_columns, chunk_size(plan, rows))?;
     let mut ledger = Ledger::start(plan, outputs, &decoder.reject_header())?;
 
@@ -109,6 +104,16 @@ pub(crate) fn run(mut plan: Plan, source: Source) -> Result<Report> {
     }
     let report = ledger.finish(&session.state.values)?;
     Ok(Report { mode: Mode::Rows, engine: options.engine, threads, ..report })
+}
+
+/// The records to run, counted from 0.
+pub(crate) fn window(plan: &Plan, source: &Source) -> std::ops::Range<u64> {
+    let window = if source.is_rejects() {
+        0..u64::MAX
+    } else {
+        plan.job.source.first_row.unwrap_or(1) - 1..plan.job.source.last_row.unwrap_or(u64::MAX)
+    };
+    window.start + plan.position.read..window.end
 }
 
 /// Small enough to stay in the processor's cache, and to share a short source between the threads.

@@ -76,7 +76,7 @@ impl Outputs {
             .filter_map(|target| if let Target::Table(table, _) = target { Some(table) } else { None })
     }
 
-    fn tables_mut(&mut self) -> impl Iterator<Item = &mut Table> {
+    pub fn tables_mut(&mut self) -> impl Iterator<Item = &mut Table> {
         self.targets
             .iter_mut()
             .filter_map(|target| if let Target::Table(table, _) = target { Some(table) } else { None })
