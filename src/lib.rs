@@ -24,6 +24,7 @@ mod lookup;
 mod monitor;
 mod native;
 mod options;
+pub mod partition;
 mod plan;
 pub mod preview;
 mod pump;
@@ -34,6 +35,7 @@ mod runtime;
 mod script;
 mod sqlite;
 mod staged;
+mod stepwise;
 mod write;
 
 pub use error::{Error, ErrorKind, Result};
@@ -50,11 +52,8 @@ pub use write::table::TableReport;
 impl Job {
     /// Runs the job. After an error, its outputs are as they were, or at their last commit.
     pub fn run(&self, options: &Options) -> Result<Report> {
-        self.with_plan(
-            options,
-            Purpose::Run,
-            if options.mode == Mode::Staged { staged::run } else { pump::run },
-        )
+        let run = if options.mode == Mode::Staged { staged::run } else { pump::run };
+        Ok(self.with_plan(options, Purpose::Run, run)?.map_text(|text| self.params.redact(text)))
     }
 
     /// Finds every mistake that needs no data, and changes nothing. Gives advice, such as an index to add.

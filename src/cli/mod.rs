@@ -4,19 +4,34 @@ mod compare;
 mod explain;
 mod init;
 mod map;
+mod partition;
 mod preview;
 mod run;
+mod source;
 mod watch;
 
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Args, Parser, Subcommand};
+use anyhow::Context;
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use rowpump::{ErrorKind, Job};
 
 /// Runs a Rhai script for every row, with cached SQL lookups, at set-based speed.
 #[derive(Parser)]
-#[command(version)]
+#[command(
+    version,
+    after_help = "Examples:
+  rowpump init orders.csv       write orders.toml and orders.rhai
+  rowpump preview orders.toml   see the first rows go through
+  rowpump run orders.toml       run the job
+  rowpump map 'dst.id = src.order_id' orders.csv
+
+Exit codes: 0 done, 1 the run failed, 2 the command, job or script is wrong,
+3 done with rejects, 4 compare found a difference."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -24,14 +39,28 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Run(run::Run),
-    /// Find every mistake in a job that needs no data
-    Check(JobArgs),
-    Compare(compare::Compare),
-    Explain(explain::Explain),
-    Preview(preview::Preview),
     Init(init::Init),
+    Preview(preview::Preview),
+    #[command(after_help = "Examples:
+  rowpump run orders.toml
+  rowpump run orders.toml --param min_qty=2 --report report.json
+  zcat today.csv.gz | rowpump run orders.toml --source - --destination out.csv
+  rowpump run orders.toml --mode staged")]
+    Run(run::Run),
     Map(map::Map),
+    /// Find every mistake in a job that needs no data
+    #[command(after_help = "Examples:\n  rowpump check orders.toml")]
+    Check(JobArgs),
+    Explain(explain::Explain),
+    Compare(compare::Compare),
+    /// Print a script that completes rowpump's commands in a shell
+    #[command(after_help = "Examples:
+  source <(rowpump completions bash)
+  rowpump completions fish > ~/.config/fish/completions/rowpump.fish")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    Partition(partition::RunPartition),
 }
 
 /// The job that a command works on.
@@ -66,18 +95,33 @@ pub fn main() -> ExitCode {
         Command::Preview(preview) => preview.execute(),
         Command::Init(init) => init.execute(),
         Command::Map(map) => map.execute(),
+        Command::Completions { shell } => completions(shell),
+        Command::Partition(partition) => partition.execute(),
     };
     ExitCode::from(ended.unwrap_or_else(|error| show(&error)) as u8)
+}
+
+/// Writes a line to stderr. If that is closed, there is nowhere left to complain.
+fn say(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// Writes to stdout. A reader that has seen enough, as `head` has, is no failure.
+fn print(text: impl Display) -> anyhow::Result<()> {
+    match write!(io::stdout(), "{text}").and_then(|()| io::stdout().flush()) {
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write standard output"),
+    }
 }
 
 fn show(error: &anyhow::Error) -> Exit {
     match error.downcast_ref::<rowpump::Error>() {
         Some(error) => {
-            eprintln!("{error}");
+            say(error);
             if error.kind() == ErrorKind::Mistake { Exit::Mistake } else { Exit::Failed }
         }
         None => {
-            eprintln!("error: {error:#}");
+            say(format_args!("error: {error:#}"));
             Exit::Failed
         }
     }
@@ -86,9 +130,16 @@ fn show(error: &anyhow::Error) -> Exit {
 fn check(args: &JobArgs) -> anyhow::Result<Exit> {
     let (job, options) = args.load()?;
     for advice in job.check(&options)? {
-        eprintln!("advice: {advice}");
+        say(format_args!("advice: {advice}"));
     }
-    eprintln!("{}: no mistakes found", args.job.display());
+    say(format_args!("{}: no mistakes found", args.job.display()));
+    Ok(Exit::Done)
+}
+
+fn completions(shell: clap_complete::Shell) -> anyhow::Result<Exit> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "rowpump", &mut script);
+    print(String::from_utf8(script)?)?;
     Ok(Exit::Done)
 }
 

@@ -29,7 +29,7 @@ pub struct Run {
 pub struct RunArgs {
     /// Write this file in place of the job's destination; - is standard output
     #[arg(long, value_name = "FILE")]
-    destination: Option<PathBuf>,
+    pub destination: Option<PathBuf>,
     #[arg(long, value_enum, default_value_t)]
     engine: Engine,
     /// Use this cache for every lookup
@@ -49,7 +49,7 @@ pub struct RunArgs {
     report: Option<PathBuf>,
     /// Show no progress and no summary
     #[arg(long, short)]
-    quiet: bool,
+    pub quiet: bool,
 }
 
 impl Run {
@@ -88,7 +88,7 @@ impl RunArgs {
         }
         let report = ended?;
         if !self.quiet && !report.pipe_closed {
-            eprintln!("{report}");
+            super::say(&report);
         }
         Ok(if report.rows.rejected > 0 { Exit::DoneWithRejects } else { Exit::Done })
     }

@@ -42,7 +42,7 @@ pub fn watch<T>(
                     && cancelled_at.get_or_insert_with(Instant::now).elapsed() > PATIENCE
                 {
                     bar.finish_and_clear();
-                    eprintln!("{}", Monitor::interruption());
+                    super::say(Monitor::interruption());
                     std::process::exit(Exit::Failed as i32);
                 }
                 if show_progress && started.elapsed() > 6 * TICK && std::io::stderr().is_terminal() {
