@@ -6,7 +6,7 @@ use super::infer::Types;
 use super::ir::{Access, Code, Expr, Function, Node, Op, Phase, Var};
 use super::ty::{Shape, Ty};
 use super::{Inputs, Script};
-use crate::data::{Arena, Kinds};
+use crate::data::{Arena, Kind, Kinds};
 use crate::runtime::{check_arity, discarded, no_source_row, unexpected};
 use crate::{Error, Result, functions};
 
@@ -31,6 +31,13 @@ pub(super) fn check(script: &Script, inputs: &Inputs, types: &Types) -> Result<(
 
 impl Checker<'_> {
     fn expr(&mut self, expr: &Expr, phase: Option<Phase>) -> Result<()> {
+        if let Node::If(arms, otherwise) = &expr.node
+            && let [(Expr { node: Node::Op(Op::Is(kind), tested), .. }, _)] = arms.as_slice()
+            && *kind != Kind::Null
+            && !tested[0].ty.kinds.has(*kind)
+        {
+            return self.expr(otherwise, phase);
+        }
         let tested_outside = self.tests_types;
         for child in expr.children() {
             self.expr(child, phase)?;
