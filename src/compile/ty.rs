@@ -1,7 +1,8 @@
 //! What is known of a value before the run.
 
+use super::Inputs;
 use super::ir::Function;
-use crate::data::{Column, Kind, Kinds};
+use crate::data::{Column, Kind, Kinds, Value};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Ty {
@@ -68,6 +69,26 @@ impl Ty {
     pub fn only(&self, kinds: Kinds) -> Ty {
         let shapes = if kinds.overlaps(Kinds::CONTAINER) { self.shapes.clone() } else { Vec::new() };
         Ty { kinds: self.kinds & kinds, likely: self.likely & kinds, shapes }
+    }
+
+    /// Whether compiled code may take `value`, which comes from outside the script, as having this type.
+    pub fn admits(&self, value: Value, inputs: &Inputs) -> bool {
+        let is_result = |id: usize, value: Value| match (&inputs.lookups[id].columns[..], value) {
+            ([only], _) => only.kinds.has(value.kind()),
+            (columns, Value::Row(row)) => {
+                columns.len() == row.values.len()
+                    && columns.iter().zip(row.values).all(|(column, value)| column.kinds.has(value.kind()))
+            }
+            _ => false,
+        };
+        let fits = |shape: &Shape| match (shape, value) {
+            (Shape::Lookup(id), _) => is_result(*id, value),
+            (Shape::LookupAll(id), Value::Array(rows)) => rows.iter().all(|row| is_result(*id, *row)),
+            (Shape::LookupAll(_), _) => false,
+            _ => true,
+        };
+        let is_single = !Kinds::CONTAINER.has(value.kind());
+        self.kinds.has(value.kind()) && (is_single || self.shapes.is_empty() || self.shapes.iter().any(fits))
     }
 
     pub fn not_null(&self) -> Ty {

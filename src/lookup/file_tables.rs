@@ -133,14 +133,8 @@ impl FileTables {
     pub fn connect(&self, database: &Database) -> Result<Handle> {
         let handle = database.connect()?;
         if let Some(file) = &self.file {
-            let connection = handle.lock();
-            if connection.is_readonly(SCHEMA).is_err() {
-                let path = file.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
-                let uri = format!("file:{path}?mode=ro&immutable=1");
-                connection
-                    .execute(&format!("ATTACH ? AS {SCHEMA}"), [uri])
-                    .map_err(|cause| database.failure(cause))?;
-            }
+            sqlite::attach(&handle.lock(), file, "mode=ro&immutable=1", SCHEMA)
+                .map_err(|cause| database.failure(cause))?;
         }
         Ok(handle)
     }

@@ -19,7 +19,7 @@ use cranelift_module::{FuncId, Module, default_libcall_names};
 use self::calls::{Frame, Site};
 use self::emitter::Emitter;
 use crate::compile::Program;
-use crate::compile::ir::Phase;
+use crate::compile::ir::{Definition, Phase};
 use crate::data::{Arena, Owned, Value};
 use crate::runtime::Host;
 
@@ -30,6 +30,7 @@ type Entry = unsafe extern "C" fn(frame: *mut Frame, values: *mut Value) -> bool
 /// A compiled script.
 pub(crate) struct Native<'p> {
     entries: Vec<(Phase, Entry)>,
+    pieces: Vec<(&'p Definition, Entry)>,
     module: Option<JITModule>,
     /// What the code points to.
     _data: Data<'p>,
@@ -50,6 +51,11 @@ unsafe impl Sync for Native<'_> {}
 impl<'p> Native<'p> {
     /// An error says why this machine cannot run generated code.
     pub fn compile(program: &'p Program) -> Result<Self, String> {
+        Self::with_pieces(program, &[])
+    }
+
+    /// Also compiles parts of the script as functions of their variables, for `run_piece`.
+    pub fn with_pieces(program: &'p Program, pieces: &[&'p Definition]) -> Result<Self, String> {
         let mut module = new_module()?;
         let mut data = Data::default();
         let code = &program.script.inlined;
@@ -57,6 +63,7 @@ impl<'p> Native<'p> {
         let bodies: Vec<_> = code
             .functions
             .iter()
+            .chain(pieces.iter().copied())
             .map(|function| (None, function.params.as_slice(), &function.body))
             .chain(code.phases.iter().map(|(phase, body)| (Some(*phase), &[][..], body)))
             .collect();
@@ -80,7 +87,8 @@ impl<'p> Native<'p> {
         };
         let entries =
             bodies.iter().zip(&ids).filter_map(|((phase, ..), id)| Some(((*phase)?, entry(id)))).collect();
-        Ok(Self { entries, module: Some(module), _data: data })
+        let pieces = pieces.iter().copied().zip(ids[code.functions.len()..].iter().map(entry)).collect();
+        Ok(Self { entries, pieces, module: Some(module), _data: data })
     }
 
     /// Runs one phase. If it ends early, `host.exit` says why.
@@ -96,6 +104,25 @@ impl<'p> Native<'p> {
         // SAFETY: the row and `dst` have the lengths that the code was compiled for. What the code
         // puts into `dst` borrows from the host or from `self`, which both last for `'a`.
         unsafe { entry(&mut Frame::new(host, source), &mut result) };
+    }
+
+    /// The value of a piece. `None` if it ends early, or if an argument does not have its variable's type.
+    pub fn run_piece<'a>(
+        &'a self,
+        index: usize,
+        args: &[Value<'a>],
+        host: &mut Host<'a>,
+    ) -> Option<Value<'a>> {
+        let ((piece, entry), program) = (self.pieces[index], host.program);
+        let types = piece.params.iter().map(|param| &program.types.variables[param.0]);
+        if args.len() != types.len() || !types.zip(args).all(|(ty, arg)| ty.admits(*arg, &program.inputs)) {
+            return None;
+        }
+        assert!(host.dst.len() == program.outputs[0].columns.len());
+        let values = host.context.arena.alloc_slice_fill_copy(args.len() + 1, Value::Null);
+        values[..args.len()].copy_from_slice(args);
+        // SAFETY: as in `run`. The arguments have the types that the code was compiled for.
+        unsafe { entry(&mut Frame::new(host, &[]), values.as_mut_ptr()) }.then(|| values[0])
     }
 }
 

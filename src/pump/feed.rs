@@ -23,7 +23,7 @@ enum Origin {
 }
 
 impl Feed {
-    pub(super) fn new(mut reader: Reader, plan: &Plan) -> Self {
+    pub fn new(mut reader: Reader, plan: &Plan) -> Self {
         let is_stream = |path: &std::path::Path| {
             is_standard_stream(path) || path.metadata().is_ok_and(|found| !found.is_file())
         };
@@ -49,7 +49,7 @@ impl Feed {
     }
 
     /// Fills `chunk`, or gives the failure that stands in its place. `None` at the end.
-    pub(super) fn next(&self, chunk: &mut Chunk, is_over: impl Fn() -> bool) -> Option<(u64, Result<()>)> {
+    pub fn next(&self, chunk: &mut Chunk, is_over: impl Fn() -> bool) -> Option<(u64, Result<()>)> {
         let (origin, ticket) = &mut *lock(&self.state);
         let read = match origin.as_mut().filter(|_| !is_over())? {
             Origin::Direct(reader) => reader

@@ -11,33 +11,60 @@ mod schedule;
 mod turnstile;
 mod worker;
 
-pub(crate) use ledger::Ledger;
-pub(crate) use runner::{Ending, Runner};
+use std::ops::Range;
+
+pub(crate) use feed::Feed;
+pub(crate) use ledger::{Ledger, Segment};
+pub(crate) use runner::{Ending, Runner, StandIn};
 pub(crate) use schedule::Schedule;
 pub(crate) use worker::{Shared, Worker};
 
-use self::feed::Feed;
 use self::turnstile::Turnstile;
 use crate::compile::ir::Phase;
 use crate::lookup::Lookups;
 use crate::native::Native;
 use crate::plan::Plan;
-use crate::read::Source;
+use crate::read::{Decoder, Reader, Source};
 use crate::runtime::{Session, State};
+use crate::write::Outputs;
 use crate::{Engine, Mode, Report, Result};
 
 /// Room for the interpreter's deepest calls. Only what is touched takes memory.
-const STACK_SIZE: usize = 256 << 20;
+pub(crate) const STACK_SIZE: usize = 256 << 20;
+
+/// A source that has started, with the columns that the script reads.
+pub(crate) struct Input {
+    pub reader: Reader,
+    pub decoder: Decoder,
+    /// The records to run, counted from 0.
+    pub window: Range<u64>,
+    /// An estimate of their number.
+    pub rows: Option<u64>,
+}
+
+impl Input {
+    pub fn start(plan: &Plan, source: Source) -> Result<Self> {
+        let (window, rows) = (window(plan, &source), source.estimated_rows());
+        let (reader, decoder) = source.start(&plan.program.used_columns, chunk_size(plan, rows))?;
+        Ok(Self { reader, decoder, window, rows })
+    }
+}
 
 pub(crate) fn run(mut plan: Plan, source: Source) -> Result<Report> {
     let outputs = plan.open_outputs()?;
-    let plan = &plan;
-    crate::staged::check(plan)?;
+    crate::staged::check(&plan)?;
+    pump(&plan, outputs, Input::start(&plan, source)?, None)
+}
+
+/// Takes every row to the outputs. With a `stand_in`, the script runs only the rows that it leaves.
+pub(crate) fn pump(
+    plan: &Plan,
+    outputs: Outputs,
+    Input { reader, decoder, window, rows }: Input,
+    stand_in: Option<&dyn StandIn>,
+) -> Result<Report> {
     let options = &plan.options;
     let schedule = Schedule::choose(plan, &outputs);
-    let rows = source.estimated_rows();
-    let window = window(plan, &source);
-    let (reader, decoder) = source.start(&plan.program.used_columns, chunk_size(plan, rows))?;
     let mut ledger = Ledger::start(plan, outputs, &decoder.reject_header())?;
 
     let compiled = (options.engine == Engine::Compiled).then(|| Native::compile(&plan.program));
@@ -56,11 +83,15 @@ pub(crate) fn run(mut plan: Plan, source: Source) -> Result<Report> {
     } else {
         rows.map_or(usize::MAX, |rows| 1 + rows as usize / 1024)
     });
+    let threads = if stand_in.is_some() { 1 } else { threads };
     if !plan.position.finished {
-        plan.catalog.preload(rows)?;
+        if stand_in.is_none() {
+            plan.catalog.preload(rows)?;
+        }
         if !plan.resuming {
             ledger.run_phase(Phase::Start, &mut runner, &mut session)?;
         }
+        stand_in.iter().try_for_each(|stand_in| stand_in.begin(&session.state))?;
         let own_session =
             |_| Ok(Session { lookups: Lookups::new(&plan.catalog)?, state: session.state.clone() });
         let mut sessions: Vec<Option<Session>> = match schedule {
@@ -72,14 +103,14 @@ pub(crate) fn run(mut plan: Plan, source: Source) -> Result<Report> {
         let (first, shared_session) =
             if schedule == Schedule::Parallel { (Some(session), None) } else { (None, Some(session)) };
         ledger.session = shared_session;
-        let numbering =
-            (plan.program.effects.numbers_rows || window != (0..u64::MAX) || plan.restart.is_some())
-                .then(|| Turnstile::new(0));
+        let is_numbered = plan.program.effects.numbers_rows || plan.restart.is_some() || stand_in.is_some();
+        let numbering = (is_numbered || window != (0..u64::MAX)).then(|| Turnstile::new(0));
         let batch = ledger.outputs.batch();
         let shared = Shared {
             plan,
             schedule: &schedule,
             native: native.as_ref(),
+            stand_in,
             feed: Feed::new(reader, plan),
             decoder,
             window,

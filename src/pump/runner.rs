@@ -6,15 +6,26 @@ use crate::functions::Context;
 use crate::lookup::Tally;
 use crate::native::Native;
 use crate::plan::Plan;
-use crate::runtime::{Exit, Host, Session, SourceRow};
+use crate::runtime::{Exit, Host, Session, SourceRow, State};
 use crate::script::Interpreter;
 use crate::write::Batch;
 use crate::{Error, ErrorKind, Result};
+
+/// Knows what the script would write for most rows, as staged SQL does.
+pub(crate) trait StandIn: Sync {
+    /// `start()` has run, and no savepoint is open.
+    fn begin(&self, state: &State) -> Result<()>;
+    /// The rows so far will not be asked for again.
+    fn next_chunk(&self);
+    /// Writes what a row gives. `None`, with nothing written, if the script has to run it.
+    fn answer(&self, number: u64, batch: &mut Batch) -> Result<Option<Ending>>;
+}
 
 /// One thread's engines.
 pub(crate) struct Runner<'r> {
     plan: &'r Plan,
     native: Option<&'r Native<'r>>,
+    pub stand_in: Option<&'r dyn StandIn>,
     /// Made when a row first needs it.
     interpreter: Option<Interpreter>,
     context: Context,
@@ -43,6 +54,7 @@ impl<'r> Runner<'r> {
         Self {
             plan,
             native,
+            stand_in: None,
             interpreter: None,
             context,
             tally: Tally::default(),
@@ -62,6 +74,12 @@ impl<'r> Runner<'r> {
         session: &mut Session,
         batch: &mut Batch,
     ) -> Result<Ending> {
+        if let Some(stand_in) = self.stand_in
+            && let Some(ending) = stand_in.answer(row.number, batch)?
+        {
+            self.interpreted = false;
+            return Ok(ending);
+        }
         let (state, printed) = (session.state.mark(), batch.printed.len());
         self.interpreted = self.native.is_none();
         if self.plan.program.effects.interpreted.is_some() {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::feed::Feed;
 use super::ledger::{Ledger, Segment};
-use super::runner::{Ending, Runner};
+use super::runner::{Ending, Runner, StandIn};
 use super::schedule::Schedule;
 use super::turnstile::Turnstile;
 use crate::compile::ir::Phase;
@@ -24,6 +24,7 @@ pub(crate) struct Shared<'r> {
     pub plan: &'r Plan,
     pub schedule: &'r Schedule,
     pub native: Option<&'r Native<'r>>,
+    pub stand_in: Option<&'r dyn StandIn>,
     pub feed: Feed,
     pub decoder: Decoder,
     /// The records to run, counted from 0.
@@ -55,13 +56,9 @@ struct Pending<'p, 'a> {
 
 impl<'w, 'r> Worker<'w, 'r> {
     pub fn new(shared: &'w Shared<'r>, session: Option<Session>) -> Self {
-        Self {
-            shared,
-            runner: Runner::new(shared.plan, shared.native),
-            session,
-            batch: shared.batch.clone(),
-            expects_refusal: false,
-        }
+        let mut runner = Runner::new(shared.plan, shared.native);
+        runner.stand_in = shared.stand_in;
+        Self { shared, runner, session, batch: shared.batch.clone(), expects_refusal: false }
     }
 
     /// Runs chunks until the source or the run ends. Gives the session back.
@@ -269,6 +266,9 @@ impl<'w, 'r> Worker<'w, 'r> {
     /// Tells the lookups which keys are coming, so that they can fetch them together.
     fn anticipate(&self, Pending { rows, range, .. }: &Pending, session: &mut Session) {
         let Plan { program, catalog, .. } = self.shared.plan;
+        if let Some(stand_in) = self.shared.stand_in {
+            return stand_in.next_chunk();
+        }
         for (id, names) in &program.effects.direct_calls {
             let keys = |index| {
                 let row = rows.get(index).ok();

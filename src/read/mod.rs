@@ -10,9 +10,10 @@ mod header;
 mod join;
 mod jsonl;
 mod names;
-mod packed;
+pub(crate) mod packed;
 mod query;
 mod rejects;
+mod replay;
 mod rows;
 mod sheet;
 mod spool;
@@ -25,7 +26,9 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 pub(crate) use chunk::Chunk;
+pub(crate) use replay::Recording;
 pub(crate) use rows::{Decoder, Rows};
+pub(crate) use spool::Spool;
 
 use crate::data::{Arena, Column};
 use crate::job::{Job, Key, SourceSpec};

@@ -48,7 +48,7 @@ fn take_text<'a>(bytes: &mut &'a [u8]) -> &'a str {
 }
 
 #[inline]
-pub(super) fn put_cell(value: Value, out: &mut Vec<u8>) {
+pub(crate) fn put_cell(value: Value, out: &mut Vec<u8>) {
     let mut put_bytes = |tag, bytes: &[u8]| {
         out.push(tag);
         put_bytes(bytes, out);
@@ -67,7 +67,7 @@ pub(super) fn put_cell(value: Value, out: &mut Vec<u8>) {
 }
 
 #[inline]
-pub(super) fn take_cell<'a>(bytes: &mut &'a [u8], arena: &'a Arena) -> Value<'a> {
+pub(crate) fn take_cell<'a>(bytes: &mut &'a [u8], arena: &'a Arena) -> Value<'a> {
     match take(bytes) {
         [NULL] => Value::Null,
         [INT] => Value::Int(i64::from_le_bytes(take(bytes))),
@@ -95,7 +95,7 @@ fn copy<'a>(value: Value, arena: &'a Arena) -> Value<'a> {
 
 /// Appends what `fill` appends, after its length.
 #[inline]
-pub(super) fn put_framed<T>(out: &mut Vec<u8>, fill: impl FnOnce(&mut Vec<u8>) -> T) -> T {
+pub(crate) fn put_framed<T>(out: &mut Vec<u8>, fill: impl FnOnce(&mut Vec<u8>) -> T) -> T {
     let start = out.len();
     out.extend_from_slice(&[0; 4]);
     let result = fill(out);
@@ -113,7 +113,7 @@ pub(super) fn put_bytes(bytes: &[u8], out: &mut Vec<u8>) {
 
 /// Takes what `put_bytes` or `put_framed` appended.
 #[inline]
-pub(super) fn take_framed<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
+pub(crate) fn take_framed<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     let (length, rest) = bytes.split_first_chunk()?;
     let (frame, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
     *bytes = rest;

@@ -25,6 +25,11 @@ impl Decoder {
         Self { rejects: rejects::Writer::new(&fields), fields, steps, width: used.len() }
     }
 
+    /// A decoder of the same source whose rows hold other columns.
+    pub fn selecting(&self, used: &[usize]) -> Self {
+        Self::new(self.fields.clone(), used)
+    }
+
     /// Leaves the columns that are not used unchecked.
     pub(super) fn without_checks(mut self) -> Self {
         self.steps.retain(|(_, place)| place.is_some());

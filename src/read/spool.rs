@@ -9,7 +9,7 @@ use std::sync::Arc;
 use crate::{Error, Result};
 
 #[derive(Default)]
-pub(super) struct Spool {
+pub(crate) struct Spool {
     /// Created by the first batch.
     file: Option<Arc<File>>,
     length: u64,

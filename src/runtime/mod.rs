@@ -5,5 +5,5 @@ mod pure;
 mod state;
 
 pub(crate) use host::{Exit, Host, Session, SourceRow, check_arity, no_source_row};
-pub(crate) use pure::{apply_pure, discarded, rehome, unexpected};
+pub(crate) use pure::{apply_pure, call, discarded, rehome, unexpected};
 pub(crate) use state::State;

@@ -201,6 +201,12 @@ impl Database {
         &self.path
     }
 
+    /// Lets `connection`, which is to another database, read this one as `schema`.
+    pub fn attach_to(&self, connection: &Connection, schema: &str) -> Result<()> {
+        attach(connection, self.loaded.as_deref().unwrap_or(&self.file), "mode=ro", schema)
+            .map_err(|cause| self.failure(cause))
+    }
+
     /// Text that differs whenever the snapshot's content does. Only taken for a job with a `cache_file`.
     pub fn stamp(&self) -> Option<&str> {
         self.stamp.as_deref()
@@ -300,6 +306,20 @@ impl Database {
             }
         }
     }
+}
+
+/// Attaches a file with these URI options, unless the connection has that schema already.
+pub(crate) fn attach(
+    connection: &Connection,
+    file: &Path,
+    options: &str,
+    schema: &str,
+) -> rusqlite::Result<()> {
+    if connection.is_readonly(schema).is_err() {
+        let path = file.to_string_lossy().replace('%', "%25").replace('?', "%3f").replace('#', "%23");
+        connection.execute(&format!("ATTACH ? AS {schema}"), [format!("file:{path}?{options}")])?;
+    }
+    Ok(())
 }
 
 /// `BEGIN` alone takes no snapshot; the first read does.

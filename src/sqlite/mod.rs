@@ -13,10 +13,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use convert::{Affinity, bind, column_type, columns, quote, stored, value};
-pub(crate) use database::{Database, Handle};
+pub(crate) use database::{Database, Handle, attach};
 pub(crate) use footprint::{Footprint, Tables};
 pub(crate) use rusqlite::Connection;
-pub(crate) use statement::{changes_rows, prepare};
+pub(crate) use statement::{changes_rows, prepare, require_filled};
 pub(crate) use tokens::{mentions, rewrite, tokens, unquote, words};
 
 use crate::job::Job;

@@ -76,6 +76,17 @@ fn next<'c>(
     Ok(Some(statement))
 }
 
+/// Refuses a placeholder that is not a parameter of the job.
+pub(crate) fn require_filled(statement: &Statement, job: &Job, key: Key) -> Result<()> {
+    let is_param = |index| statement.parameter_name(index).is_some_and(|name| name.starts_with('$'));
+    if !(1..=statement.parameter_count()).all(is_param) {
+        return Err(job
+            .mistake(key, "this SQL has a placeholder that nothing fills")
+            .remedy("write $name for a parameter of the job"));
+    }
+    Ok(())
+}
+
 impl Database {
     /// Runs the statements of `sql`, the value of `key`, with `$name` bound to the job's parameters.
     pub fn run_script(&self, job: &Job, key: Key, sql: &str) -> Result<()> {
@@ -83,12 +94,7 @@ impl Database {
         let connection = handle.lock();
         let mut batch = Batch::new(&connection, sql);
         while let Some(mut statement) = next(&mut batch, &connection, job, key, sql)? {
-            let is_param = |index| statement.parameter_name(index).is_some_and(|name| name.starts_with('$'));
-            if !(1..=statement.parameter_count()).all(is_param) {
-                return Err(job
-                    .mistake(key, "this SQL has a placeholder that nothing fills")
-                    .remedy("write $name for a parameter of the job"));
-            }
+            require_filled(&statement, job, key)?;
             let mut rows = statement.raw_query();
             while rows.next().map_err(|cause| self.failure(cause).at(job.place(key)))?.is_some() {}
         }

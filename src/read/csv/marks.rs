@@ -7,9 +7,9 @@ const BLOCK: usize = 64;
 #[derive(Debug, Default, PartialEq)]
 pub(in crate::read) struct Marks {
     /// A bit for each byte, set where a field ends.
-    pub(super) ends: Vec<u64>,
+    pub ends: Vec<u64>,
     /// Where quotes open a field and are never properly closed. They count as ordinary bytes.
-    pub(super) unclosed: Vec<usize>,
+    pub unclosed: Vec<usize>,
 }
 
 impl Marks {

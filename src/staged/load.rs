@@ -1,0 +1,167 @@
+//! Fills `stage`. One thread reads and decodes the source while another inserts.
+
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+
+use super::exact::Cell;
+use super::functions::plain;
+use super::site::Site;
+use super::stage::{Content, Stage};
+use crate::data::{Arena, RowBuffer, Value};
+use crate::functions::Context;
+use crate::plan::Plan;
+use crate::pump::{Feed, Input, Ledger, Segment};
+use crate::read::{Chunk, Recording, Spool};
+use crate::sqlite::{self, quote};
+use crate::{Error, ErrorKind, Result};
+
+/// The most rows, and the most values, in one INSERT.
+const BATCH_ROWS: usize = 64;
+const BATCH_VALUES: usize = 2048;
+
+/// What became of the source's records.
+#[derive(Default)]
+pub(super) struct Loaded {
+    pub read: u64,
+    /// The bad records. Their lines for the reject file are in `reject_lines`.
+    pub rejects: Segment,
+    pub reject_lines: Spool,
+    /// A good record that SQLite cannot hold, if there was one.
+    pub unfit: Option<Error>,
+}
+
+/// Reads the source once, as far as the run can get. With no `site`, it only looks for bad records.
+/// The reader of `input` is left empty, or set to read the same again if `replays`.
+pub(super) fn load(
+    plan: &Plan,
+    stage: &Stage,
+    site: Option<&Site>,
+    input: &mut Input,
+    replays: bool,
+) -> Result<Loaded> {
+    let (sender, receiver) = sync_channel(4);
+    std::thread::scope(|scope| {
+        let inserter = scope.spawn(move || match site {
+            Some(site) => insert(stage, site, receiver),
+            None => Ok(receiver.into_iter().for_each(drop)),
+        });
+        let loaded = decode(plan, stage, input, replays, sender);
+        inserter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(loaded)
+    })
+}
+
+fn decode(
+    plan: &Plan,
+    stage: &Stage,
+    input: &mut Input,
+    replays: bool,
+    sender: SyncSender<RowBuffer>,
+) -> Result<Loaded> {
+    let source_position = |(_, content): &(String, Content)| match *content {
+        Content::Plain(position) | Content::Exact(position) => Some(position),
+        Content::File => None,
+    };
+    let mut used: Vec<usize> = stage.columns.iter().filter_map(source_position).collect();
+    used.sort_unstable();
+    used.dedup();
+    let slot =
+        |column| source_position(column).map_or(0, |position| used.partition_point(|used| *used < position));
+    let slots: Vec<(usize, Content)> = stage.columns.iter().map(|column| (slot(column), column.1)).collect();
+    let decoder = input.decoder.selecting(&used);
+    let feed = Feed::new(std::mem::replace(&mut input.reader, Recording::default().replay()), plan);
+    let allowance = Ledger::allowance(&plan.job, plan.position.rejected);
+
+    let (mut loaded, mut recording) = (Loaded::default(), Recording::default());
+    let (mut chunk, mut arena, mut number) = (Chunk::default(), Arena::new(), 0);
+    let mut context = Context::new(plan.job.limits, plan.position.now);
+    let is_over = |loaded: &Loaded, number| {
+        number >= input.window.end
+            || loaded.rejects.failure.is_some()
+            || loaded.rejects.rows.rejected > allowance
+    };
+    while let Some((_, read)) = feed.next(&mut chunk, || is_over(&loaded, number)) {
+        plan.options.monitor.check()?;
+        if let Err(error) = read {
+            (recording.failure, loaded.rejects.failure) = (Some(error.clone()), Some(error));
+            break;
+        }
+        if replays {
+            recording.push(&chunk)?;
+        }
+        arena.reset();
+        context.arena.reset();
+        let (rows, mut buffer) = (decoder.decode(&chunk, &arena), RowBuffer::new(slots.len() + 1));
+        for index in 0..rows.len() {
+            if is_over(&loaded, number) {
+                break;
+            }
+            number += 1;
+            if number <= input.window.start {
+                continue;
+            }
+            loaded.read += 1;
+            let mut push = |values: &[Value]| {
+                let whole = buffer.len();
+                buffer.push(Value::Int(number as i64))?;
+                let pushed = slots.iter().try_for_each(|&(slot, content)| match content {
+                    Content::Plain(_) => buffer.push(plain(values[slot], &context)?),
+                    Content::Exact(_) => buffer.push(super::exact::raw(Cell::of(values[slot]).as_ref())?),
+                    Content::File => buffer.push(Value::Text(rows.file())),
+                });
+                pushed.inspect_err(|error| {
+                    buffer.truncate(whole);
+                    loaded.unfit.get_or_insert_with(|| error.clone().during(rows.origin(index)));
+                })
+            };
+            match rows.get(index).map_err(Error::clone).and_then(&mut push) {
+                Ok(()) => {}
+                Err(error) if error.kind() == ErrorKind::Row => {
+                    loaded.rejects.reject(&rows, index, error, &plan.job)
+                }
+                Err(error) => loaded.rejects.failure = Some(error),
+            }
+        }
+        let lines = std::mem::take(&mut loaded.rejects.reject_lines);
+        if !replays && !lines.is_empty() {
+            loaded.reject_lines.push(&lines)?;
+        }
+        if sender.send(buffer).is_err() {
+            break;
+        }
+    }
+    input.reader = recording.replay();
+    Ok(loaded)
+}
+
+fn insert(stage: &Stage, site: &Site, buffers: Receiver<RowBuffer>) -> Result<()> {
+    let names: Vec<String> =
+        [stage.rowid.into()].into_iter().chain(stage.columns.iter().map(|(name, _)| quote(name))).collect();
+    let batch = (BATCH_VALUES / names.len()).clamp(1, BATCH_ROWS);
+    let row = format!("({})", vec!["?"; names.len()].join(", "));
+    // No row can conflict, and OR IGNORE spares SQLite a journal for each statement.
+    let sql = |rows| {
+        format!(
+            "INSERT OR IGNORE INTO temp.stage({}) VALUES {}",
+            names.join(", "),
+            vec![&*row; rows].join(", ")
+        )
+    };
+    let connection = site.handle.lock();
+    let failed = |cause| site.database.failure(cause).during("cannot load the stage");
+    let prepare = |rows| connection.prepare(&sql(rows)).map_err(failed);
+    let mut statements = [(batch, prepare(batch)?), (1, prepare(1)?)];
+    connection.execute_batch("SAVEPOINT stage").map_err(failed)?;
+    for buffer in buffers {
+        let mut rows = 0..buffer.len();
+        for (size, statement) in &mut statements {
+            while rows.len() >= *size {
+                let mut index = 0;
+                for value in rows.by_ref().take(*size).flat_map(|row| buffer.row(row)) {
+                    index += 1;
+                    sqlite::bind(statement, index, value)?;
+                }
+                statement.raw_execute().map_err(failed)?;
+            }
+        }
+    }
+    connection.execute_batch("RELEASE stage").map_err(failed)
+}

@@ -1,0 +1,165 @@
+//! `stage`: which columns it has, and whether it is a table or a view of the source.
+
+use std::collections::HashSet;
+
+use super::site::Site;
+use crate::Result;
+use crate::data::{Column, Kind, Kinds};
+use crate::plan::Plan;
+use crate::sqlite::{self, quote, tokens, unquote};
+
+/// The column that holds what `file_name()` gives.
+pub(super) const FILE: &str = "_file";
+
+pub(super) struct Stage {
+    pub columns: Vec<(String, Content)>,
+    /// The name by which SQL reaches the row number. A source column may be called `rowid` too.
+    pub rowid: &'static str,
+    /// Whether the SQL can see columns without naming them.
+    takes_all: bool,
+    names_rowid: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Content {
+    /// The source column at this position, in SQLite's form.
+    Plain(usize),
+    /// The same as the script sees it: with a decimal's trailing zeros, say.
+    Exact(usize),
+    File,
+}
+
+/// A name for each source column. SQL cannot tell names apart by case, so a twin gets a number.
+pub(super) fn names(columns: &[Column]) -> Vec<String> {
+    let mut taken = HashSet::new();
+    columns.iter().map(|column| unused(&column.name, |name| taken.insert(name.to_lowercase()))).collect()
+}
+
+/// The first of `name`, `name_2`, `name_3` and so on that is accepted.
+pub(super) fn unused(name: &str, mut accept: impl FnMut(&str) -> bool) -> String {
+    let mut candidates =
+        std::iter::once(name.to_owned()).chain((2..).map(|number| format!("{name}_{number}")));
+    candidates.find(|candidate| accept(candidate)).expect("there is no last number")
+}
+
+pub(super) fn exact_name(name: &str) -> String {
+    format!("src.{name}")
+}
+
+pub(super) fn rowid(columns: &[Column]) -> &'static str {
+    let is_free = |alias: &&str| !columns.iter().any(|column| column.name.eq_ignore_ascii_case(alias));
+    ["rowid", "_rowid_"].into_iter().find(is_free).unwrap_or("oid")
+}
+
+impl Stage {
+    /// The columns that `sql` can read. Derived SQL names all that it takes from the stage.
+    pub fn for_sql(plan: &Plan, sql: &str) -> Self {
+        let words: Vec<String> = tokens(sql).map(|(_, token)| unquote(token).to_lowercase()).collect();
+        let is_star =
+            |pair: &[String]| pair[1] == "*" && ["select", "distinct", "all", ",", "."].contains(&&*pair[0]);
+        let takes_all =
+            plan.job.staged.is_some() && words.windows(2).any(|pair| is_star(pair) || pair[1] == "natural");
+        let words: HashSet<String> = words.into_iter().collect();
+        let mut columns = Vec::new();
+        let names = names(&plan.program.inputs.columns);
+        for (position, name) in names.iter().enumerate() {
+            if takes_all || words.contains(&name.to_lowercase()) {
+                columns.push((name.clone(), Content::Plain(position)));
+            }
+        }
+        let exact =
+            names.iter().enumerate().map(|(position, name)| (exact_name(name), Content::Exact(position)));
+        let is_wanted = |(name, _): &(String, Content)| {
+            words.contains(&name.to_lowercase()) && !names.iter().any(|own| own.eq_ignore_ascii_case(name))
+        };
+        columns.extend(exact.chain([(FILE.into(), Content::File)]).filter(is_wanted));
+        let rowid = rowid(&plan.program.inputs.columns);
+        Self {
+            columns,
+            rowid,
+            takes_all,
+            names_rowid: ["rowid", "_rowid_", "oid"].iter().any(|alias| words.contains(*alias)),
+        }
+    }
+
+    /// Adds the columns that the SQL does not name, so that a misspelt one can be suggested.
+    pub fn add_the_rest(&mut self, plan: &Plan) {
+        const ENOUGH: usize = 1000;
+        let all = names(&plan.program.inputs.columns).into_iter().zip((0..ENOUGH).map(Content::Plain));
+        let rest: Vec<_> = all.filter(|column| !self.columns.contains(column)).collect();
+        self.columns.extend(rest);
+    }
+
+    pub fn create(&self, plan: &Plan, site: &Site) -> Result<()> {
+        let declare = |(name, content): &(String, Content)| {
+            let kinds = match content {
+                Content::Plain(position) => plan.program.inputs.columns[*position].kinds,
+                Content::Exact(_) | Content::File => Kinds::ANY,
+            };
+            // NUMERIC would turn the decimal 5.00 into an int, and `price / 2` into a division of ints.
+            format!(
+                "{} {}",
+                quote(name),
+                if kinds.has(Kind::Decimal) { "" } else { sqlite::column_type(kinds) }
+            )
+        };
+        let columns: Vec<String> = self.columns.iter().map(declare).collect();
+        let columns = if columns.is_empty() { "_nothing".into() } else { columns.join(", ") };
+        site.execute(&format!("CREATE TEMP TABLE stage({columns})"))
+    }
+
+    /// Makes `stage` a view of a source that is in the site's database, if that gives the same rows.
+    pub fn try_view(&self, plan: &Plan, site: &Site, sql: &str) -> Result<bool> {
+        let (job, spec) = (&plan.job, &plan.job.source);
+        let path = spec.database.as_ref().or(job.database.as_ref()).filter(|_| spec.path.is_none());
+        let is_here =
+            path.is_some_and(|path| site.is(&plan.databases.get(path))) && !site.database.is_written();
+        let is_verbatim = spec.types.is_empty() && spec.nulls.is_empty() && spec.join.is_none();
+        let is_whole = spec.first_row.is_none() && spec.last_row.is_none() && plan.position.read == 0;
+        let sources = &plan.program.inputs.columns;
+        let has_column = |(name, content): &(String, Content)| matches!(content, Content::Plain(position) if sources[*position].name == *name);
+        // A view has no hidden rowid, and no earlier statement can change it or index it.
+        let fits = self.columns.iter().all(has_column)
+            && !(self.names_rowid && (self.takes_all || self.rowid != "rowid"))
+            && super::statements(sql).len() == 1
+            && !["_rowid_", "oid"].iter().any(|alias| sqlite::mentions(sql, alias));
+        if !(is_here && is_verbatim && is_whole && fits) {
+            return Ok(false);
+        }
+        let from = match (&spec.table, &spec.query) {
+            (Some(table), _) => format!("main.{}", quote(table)),
+            (_, Some(query))
+                if !tokens(query).any(|(_, token)| token.starts_with('$'))
+                    && !sqlite::mentions(query, "stage") =>
+            {
+                format!("({}\n)", super::statements(query).concat())
+            }
+            _ => return Ok(false),
+        };
+        let connection = site.handle.lock();
+        let select = format!("SELECT * FROM {from}");
+        if !site.database.footprint(&connection, &select).is_ok_and(|footprint| footprint.deterministic) {
+            return Ok(false);
+        }
+        let holds = |sql: String| connection.query_row(&sql, [], |row| row.get(0)).unwrap_or(false);
+        let scan = connection
+            .query_row(&format!("EXPLAIN QUERY PLAN {select}"), [], |step| step.get::<_, String>(3));
+        let is_numbered = || {
+            scan.is_ok_and(|scan| !scan.contains(" INDEX "))
+                && spec.table.is_some()
+                && holds(format!(
+                    "SELECT (SELECT min(rowid) FROM {from}) = 1 AND (SELECT max(rowid) FROM {from}) = (SELECT count(*) FROM {from})"
+                ))
+        };
+        // With all its columns and no flattening, the source keeps the plan that orders its rows.
+        let view = match self.names_rowid {
+            true if is_numbered() => format!("SELECT rowid AS rowid, * FROM {from}"),
+            true => format!(
+                "WITH source AS MATERIALIZED ({select}) SELECT row_number() OVER () AS rowid, * FROM source"
+            ),
+            false if spec.table.is_some() => format!("{select} NOT INDEXED"),
+            false => select,
+        };
+        Ok(connection.execute_batch(&format!("CREATE TEMP VIEW stage AS {view}")).is_ok())
+    }
+}
