@@ -56,9 +56,9 @@ impl Plan {
         let resume = options.resume || purpose != Purpose::Run;
         let restart =
             restart.then(|| Restart::open(&job, &databases, &texts, &source.files(), resume)).transpose()?;
-        let resumed = restart.as_ref().and_then(Restart::resumed).filter(|_| purpose == Purpose::Run);
+        let resumed = restart.as_ref().and_then(Restart::resumed);
         let resuming = resumed.is_some();
-        let position = resumed.unwrap_or_else(|| Position {
+        let position = resumed.filter(|_| purpose == Purpose::Run).unwrap_or_else(|| Position {
             now: options.now.unwrap_or_else(jiff::Timestamp::now),
             state: job.state.by_name.values().cloned().collect(),
             ..Position::default()

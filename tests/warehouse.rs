@@ -23,8 +23,8 @@ fn facts_refer_to_the_version_in_force_on_their_day() {
     let scratch = sample("star-schema");
     let query = |sql| scratch.query("samples/star-schema/warehouse.db", sql);
     for _ in 0..2 {
-        scratch.run("samples/star-schema/customers.toml", 0);
-        scratch.run("samples/star-schema/job.toml", 0);
+        scratch.run("run samples/star-schema/customers.toml", 0);
+        scratch.run("run samples/star-schema/job.toml", 0);
         assert_eq!(
             query("SELECT * FROM dim_customer"),
             [
@@ -50,7 +50,7 @@ fn a_feed_inserts_updates_and_deletes() {
     let scratch = sample("change-feed");
     let query = |sql| scratch.query("samples/change-feed/stock.db", sql);
     for _ in 0..2 {
-        scratch.run("samples/change-feed/job.toml", 0);
+        scratch.run("run samples/change-feed/job.toml", 0);
         assert_eq!(query("SELECT * FROM stock ORDER BY sku"), ["POT|Iron teapot|4", "TEA|Green tea|37"]);
         assert_eq!(
             query("SELECT line, action, sku FROM audit"),
@@ -61,7 +61,7 @@ fn a_feed_inserts_updates_and_deletes() {
 
 #[test]
 fn a_restartable_load_goes_on_after_a_failure_and_loads_nothing_twice() {
-    const JOB: &str = "samples/restartable-load/job.toml";
+    const JOB: &str = "run samples/restartable-load/job.toml";
     const DATABASE: &str = "samples/restartable-load/ledger.db";
     let scratch = sample("restartable-load");
     let balances = || scratch.query(DATABASE, "SELECT balance FROM ledger");
@@ -77,4 +77,7 @@ fn a_restartable_load_goes_on_after_a_failure_and_loads_nothing_twice() {
         scratch.run(&format!("{JOB} --resume"), 0);
         assert_eq!(balances(), ["250", "230.01", "187.51", "267.51", "147.51", "162.76", "102.76"]);
     }
+    // A finished load does not hold the next one to its script.
+    fs::write(scratch.path("scripts/restartable-load.rhai"), "dst = src;").unwrap();
+    scratch.run(&JOB.replace("run ", "check "), 0);
 }

@@ -204,11 +204,13 @@ impl<'r> Ledger<'r> {
     /// Commits the databases, then publishes the files.
     pub fn finish(mut self, state: &[Owned]) -> Result<Report> {
         let Plan { job, databases, restart, options, .. } = self.plan;
-        if !self.outputs.pipe_closed {
-            if !self.plan.position.finished {
-                self.outputs.finish_tables()?;
-                run_sql(job, databases, "after").map_err(|error| error.into_kind(ErrorKind::Failure))?;
-            }
+        if self.plan.position.finished {
+            // The load may have been killed between its last commit and publishing its rejects.
+            self.outputs.finish_files()?;
+            options.monitor.publishing(|| self.outputs.publish_files())?;
+        } else if !self.outputs.pipe_closed {
+            self.outputs.finish_tables()?;
+            run_sql(job, databases, "after").map_err(|error| error.into_kind(ErrorKind::Failure))?;
             if let Some(restart) = restart {
                 restart
                     .save(&Position { finished: true, ..self.position(state) }, &self.uncommitted_rejects)?;

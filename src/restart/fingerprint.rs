@@ -64,11 +64,11 @@ impl Fingerprint {
     }
 }
 
-/// The job without its comments, its layout and the keys that only decide how fast it runs.
+/// The job without its comments, its layout and the keys that decide how fast it runs or when it gives up.
 fn settings(job: &Job) -> String {
     let mut root: toml::Table = job.document.text.parse().unwrap_or_default();
     root.retain(|key, _| key != "memory");
-    for (section, ignored) in [("limits", "lock_wait"), ("destination", "commit_every")] {
+    for (section, ignored) in [("limits", "lock_wait"), ("destination", "commit_every"), ("errors", "max")] {
         if let Some(toml::Value::Table(keys)) = root.get_mut(section) {
             keys.retain(|key, _| key != ignored);
         }

@@ -78,7 +78,7 @@ impl Restart {
             resumed: None,
         };
         if resume {
-            restart.resumed = restart.find(&fingerprint)?;
+            restart.resumed = restart.find(&fingerprint, !databases.is_rehearsal())?;
         } else {
             refuse_unfinished(&restart.database, &restart.handle.lock(), &restart.destination)?;
         }
@@ -86,8 +86,8 @@ impl Restart {
         Ok(restart)
     }
 
-    /// The position of the table's unfinished load, or else of a finished load of this source.
-    fn find(&self, current: &Fingerprint) -> Result<Option<Position>> {
+    /// The position of the table's unfinished load, or else maybe of a finished load of this source.
+    fn find(&self, current: &Fingerprint, or_finished: bool) -> Result<Option<Position>> {
         let (connection, table) = (self.handle.lock(), &self.destination);
         let failed = |cause| self.database.failure(cause);
         connection.execute_batch(TABLES).map_err(failed)?;
@@ -95,7 +95,9 @@ impl Restart {
         let chosen = |columns| format!("SELECT {columns} {CHOSEN}");
         let found =
             connection.query_row(&chosen("format, finished"), [table, &self.source], |row| row.try_into());
-        let Some::<(i64, bool)>((format, finished)) = found.optional().map_err(failed)? else {
+        let found =
+            found.optional().map_err(failed)?.filter(|&(_, finished): &(i64, bool)| or_finished || !finished);
+        let Some((format, finished)) = found else {
             return Ok(None);
         };
         let way_out = |error: Error| match finished {

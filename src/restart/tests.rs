@@ -98,8 +98,10 @@ fn a_change_is_refused_with_a_way_out_that_works() {
     other_day.set_param("day", "2").unwrap();
     folder.refuses(&other_day, "", true, "a parameter has changed");
 
-    let tuned =
-        format!("# Slower.\nmemory = '1MB'\nlimits.lock_wait = 1\n{}", JOB.replace("every = 2", "every = 9"));
+    let tuned = format!(
+        "# Slower.\nmemory = '1MB'\nlimits.lock_wait = 1\nerrors.max = 9\n{}",
+        JOB.replace("every = 2", "every = 9")
+    );
     assert_eq!(folder.resumed(&folder.job(&tuned)), Some(after(2, false)));
 
     fs::write(folder.path("in.csv"), "n\n1\n2\n4\n").unwrap();

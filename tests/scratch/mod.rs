@@ -25,10 +25,10 @@ impl Scratch {
         self.0.path().join(name)
     }
 
-    /// `rowpump run` with arguments that spaces separate.
+    /// `rowpump` with arguments that spaces separate.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_rowpump"));
-        command.arg("run").args(arguments.split(' ')).current_dir(self.0.path());
+        command.args(arguments.split(' ')).current_dir(self.0.path());
         command.stdout(Stdio::null()).stderr(Stdio::piped());
         command
     }
