@@ -27,6 +27,8 @@ pub(crate) struct Chunk {
     pub(super) file: Arc<str>,
     /// The line on which `bytes` starts, if they are text.
     pub(super) line: u64,
+    /// The line after the last.
+    pub(super) end_line: u64,
     pub(super) marks: csv::Marks,
     /// The records that count, if not all do.
     pub(super) window: Option<Range<usize>>,
@@ -134,11 +136,17 @@ impl<'a> Lines<'a> {
         Self { chunk, last: Cell::new((0, chunk.line)) }
     }
 
-    pub fn origin(&self, offset: usize) -> Origin<'a> {
+    /// Where record `index` of `count` is, which starts at `offset`.
+    pub fn origin(&self, index: usize, count: usize, offset: usize) -> Origin<'a> {
+        let Chunk { file, line, end_line, .. } = self.chunk;
+        // With as many records as lines, each record is one line.
+        if line + count as u64 == *end_line {
+            return Origin { file, is_line: true, number: line + index as u64 };
+        }
         let (from, line) = if self.last.get().0 <= offset { self.last.get() } else { (0, self.chunk.line) };
         let number = line + count_lines(&self.chunk.bytes[from..offset]);
         self.last.set((offset, number));
-        Origin { file: &self.chunk.file, is_line: true, number }
+        Origin { file, is_line: true, number }
     }
 }
 

@@ -125,6 +125,7 @@ impl Cutter {
         self.pending.splice(..0, chunk.bytes.drain(end..));
         (chunk.line, chunk.file, chunk.layout) = (self.line, self.file.clone(), self.layout.clone());
         self.line += count_lines(&chunk.bytes);
+        chunk.end_line = self.line;
         Ok(Cut::Records)
     }
 

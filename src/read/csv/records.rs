@@ -166,7 +166,7 @@ impl<'a> Records<'a> {
     }
 
     pub fn origin(&self, index: usize) -> Origin<'a> {
-        self.lines.origin(self.span(index).start)
+        self.lines.origin(index, self.len(), self.span(index).start)
     }
 }
 

@@ -7,8 +7,7 @@ enum Class {
     Null = 1,
     MinusInfinity,
     Negative,
-    Zero,
-    Positive,
+    NotNegative,
     Infinity,
     Text,
     Blob,
@@ -25,13 +24,13 @@ pub(super) fn comparable(kinds: Kinds) -> Kinds {
 /// Appends one part of a key. False if it can match nothing.
 pub(super) fn put(value: Value, out: &mut Vec<u8>) -> bool {
     match value {
-        Value::Int(number) => put_number(itoa::Buffer::new().format(number), out),
-        Value::Decimal(number) => put_number(&number.to_string(), out),
+        Value::Int(number) => put_number(number < 0, number.unsigned_abs(), "", out),
+        Value::Decimal(number) => put_written(&number.to_string(), out),
         Value::Float(f64::INFINITY) => out.push(Class::Infinity as u8),
         Value::Float(f64::NEG_INFINITY) => out.push(Class::MinusInfinity as u8),
         // A whole float is exact, to equal the right int; a fraction is its shortest text, as in scripts.
-        Value::Float(number) if number.fract() == 0.0 => put_number(&format!("{number:.0}"), out),
-        Value::Float(number) if !number.is_nan() => put_number(&number.to_string(), out),
+        Value::Float(number) if number.fract() == 0.0 => put_written(&format!("{number:.0}"), out),
+        Value::Float(number) if !number.is_nan() => put_written(&number.to_string(), out),
         Value::Text(text) => put_bytes(Class::Text, text.as_bytes(), out),
         Value::Blob(bytes) => put_bytes(Class::Blob, bytes, out),
         Value::Bool(flag) => out.extend([Class::Bool as u8, flag.into()]),
@@ -58,23 +57,25 @@ fn put_bytes(class: Class, bytes: &[u8], out: &mut Vec<u8>) {
     out.extend([0, 0]);
 }
 
-/// A number written without an exponent becomes its magnitude, then its significant digits.
-fn put_number(text: &str, out: &mut Vec<u8>) {
-    let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();
-    let is_significant = |digit: &u8| matches!(digit, b'1'..=b'9');
-    let Some((first, last)) =
-        unsigned.iter().position(is_significant).zip(unsigned.iter().rposition(is_significant))
-    else {
-        return out.push(Class::Zero as u8);
-    };
-    let point = unsigned.iter().position(|&byte| byte == b'.').unwrap_or(unsigned.len());
-    let negative = unsigned.len() < text.len();
-    out.push(if negative { Class::Negative } else { Class::Positive } as u8);
-    let start = out.len();
-    out.extend(((0x8000 + point - first) as u16).to_be_bytes());
-    out.extend(unsigned[first..=last].iter().filter(|&&byte| byte != b'.'));
-    out.push(0);
-    if negative {
-        out[start..].iter_mut().for_each(|byte| *byte = !*byte);
+/// A number that is written without an exponent.
+fn put_written(text: &str, out: &mut Vec<u8>) {
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    let (negative, fraction) = (unsigned.len() < text.len(), fraction.trim_end_matches('0'));
+    match whole.parse() {
+        Ok(whole @ ..u64::MAX) => put_number(negative, whole, fraction, out),
+        // Such numbers sort by their length, then by their digits.
+        _ => put_number(negative, u64::MAX, &format!("{:03}{whole}{fraction}", whole.len()), out),
     }
+}
+
+/// `digits` order the numbers that have the same whole part.
+#[inline]
+fn put_number(negative: bool, whole: u64, digits: &str, out: &mut Vec<u8>) {
+    let negative = negative && (whole > 0 || !digits.is_empty());
+    let flip = if negative { u64::MAX } else { 0 };
+    out.push(if negative { Class::Negative } else { Class::NotNegative } as u8);
+    out.extend_from_slice(&(whole ^ flip).to_be_bytes());
+    out.extend(digits.bytes().map(|digit| digit ^ flip as u8));
+    out.push(flip as u8);
 }

@@ -199,7 +199,7 @@ impl Order {
         if *status == Status::Broken {
             return true;
         }
-        let in_order = self.last <= *key;
+        let in_order = self.last.iter().le(key);
         key.clone_into(&mut self.last);
         in_order
     }

@@ -94,7 +94,15 @@ fn send_sorted(bytes: &[u8], places: &mut [Place], outbox: &mut Outbox) -> Resul
         if alike.len() > 1 && key(&alike[0]).len() >= PREFIX {
             alike.sort_by_key(key);
         }
-        alike.iter().try_for_each(|place| send(entry_at(bytes, place.offset), outbox))?;
+    }
+    for group in places.chunks(32) {
+        // Touching a group of entries first lets the waits for memory overlap.
+        std::hint::black_box(
+            group
+                .iter()
+                .fold(0, |sum, place| sum ^ bytes[place.offset] ^ bytes.get(place.offset + 63).unwrap_or(&0)),
+        );
+        group.iter().try_for_each(|place| send(entry_at(bytes, place.offset), outbox))?;
     }
     Ok(())
 }

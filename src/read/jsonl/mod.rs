@@ -169,6 +169,6 @@ impl<'a> Records<'a> {
     }
 
     pub fn origin(&self, index: usize) -> Origin<'a> {
-        self.lines.origin(self.spans[index].start)
+        self.lines.origin(index, self.len(), self.spans[index].start)
     }
 }
