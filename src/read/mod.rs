@@ -26,6 +26,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 pub(crate) use chunk::Chunk;
+pub(crate) use field::Spelling;
 pub(crate) use replay::Recording;
 pub(crate) use rows::{Decoder, Rows};
 pub(crate) use spool::Spool;

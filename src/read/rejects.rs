@@ -130,7 +130,12 @@ fn follow<'a>(hint: &str, text: &'a str, arena: &'a Arena) -> Option<Value<'a>> 
 
 /// The delimiter of a file that starts with the header of a reject file. A spreadsheet may have changed it.
 pub(super) fn recognise(start: &[u8]) -> Option<u8> {
-    let line = &start[..memchr::memchr2(b'\n', b'\r', start).unwrap_or(start.len())];
+    let mut quoted = false;
+    let ends_line = |&byte: &u8| {
+        quoted ^= byte == b'"';
+        !quoted && matches!(byte, b'\n' | b'\r')
+    };
+    let line = &start[..start.iter().position(ends_line).unwrap_or(start.len())];
     csv::DELIMITERS.into_iter().find(|&delimiter| {
         let names: Vec<_> = line
             .rsplit(|&byte| byte == delimiter)

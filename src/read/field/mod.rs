@@ -6,7 +6,7 @@ mod spelling;
 mod survey;
 
 pub(super) use number::short_int;
-pub(super) use spelling::Spelling;
+pub(crate) use spelling::Spelling;
 pub(super) use survey::{Survey, settle};
 
 use crate::data::{Arena, Column, Kind, Kinds, Type, Value};

@@ -7,7 +7,7 @@ use crate::data::{Kind, Value};
 use crate::job::DecimalMark;
 
 #[derive(Debug, Clone, PartialEq)]
-pub(in crate::read) enum Spelling {
+pub(crate) enum Spelling {
     Mark(DecimalMark),
     /// A time of day may follow in any usual form.
     Day(Day),
@@ -17,7 +17,7 @@ pub(in crate::read) enum Spelling {
 
 /// An index into `date::DAYS`.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(in crate::read) struct Day(usize);
+pub(crate) struct Day(usize);
 
 impl fmt::Display for Day {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

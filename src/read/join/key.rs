@@ -63,7 +63,7 @@ fn put_written(text: &str, out: &mut Vec<u8>) {
     let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
     let (negative, fraction) = (unsigned.len() < text.len(), fraction.trim_end_matches('0'));
     match whole.parse() {
-        Ok(whole @ ..u64::MAX) => put_number(negative, whole, fraction, out),
+        Ok(whole) if whole < u64::MAX => put_number(negative, whole, fraction, out),
         // Such numbers sort by their length, then by their digits.
         _ => put_number(negative, u64::MAX, &format!("{:03}{whole}{fraction}", whole.len()), out),
     }

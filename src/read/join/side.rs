@@ -119,7 +119,7 @@ impl Side {
     }
 
     /// Reads on until a key is out of order.
-    fn is_sorted(mut self) -> Result<bool> {
+    fn keeps_order(mut self) -> Result<bool> {
         let mut order = Order::default();
         self.each(|_, record| Ok(order.admits(record)))
     }
@@ -130,7 +130,7 @@ impl Side {
             let is_sorted = match arrival {
                 Arrival::Sorted => true,
                 Arrival::Unsorted => false,
-                Arrival::Untested(trial) => trial.is_sorted()?,
+                Arrival::Untested(trial) => trial.keeps_order()?,
             };
             if is_sorted {
                 return self.stream(outbox);

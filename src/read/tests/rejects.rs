@@ -42,6 +42,12 @@ fn a_job_that_names_the_bookkeeping_gets_it() {
 }
 
 #[test]
+fn a_name_may_have_a_line_break() {
+    let rejects = csv("\"unit\nprice\"\n1\n", "", &[]).unwrap().rejects;
+    assert_eq!(csv(rejects, "", &[]).unwrap().names, ["unit\nprice"]);
+}
+
+#[test]
 fn spellings_and_dialects_survive() {
     let folder = Folder::new().with("in.txt", b"Zo\xeb;1.234;03/04/2024\nNA;0,750;13/04/2024\n");
     let keys =
