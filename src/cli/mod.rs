@@ -47,11 +47,15 @@ enum Command {
   zcat today.csv.gz | rowpump run orders.toml --source - --destination out.csv
   rowpump run orders.toml --mode staged")]
     Run(run::Run),
-    Map(map::Map),
+    Map(Box<map::Map>),
     /// Find every mistake in a job that needs no data
     #[command(after_help = "Examples:\n  rowpump check orders.toml")]
     Check(JobArgs),
+    #[command(after_help = "Examples:\n  rowpump explain orders.toml")]
     Explain(explain::Explain),
+    #[command(after_help = "Examples:
+  rowpump compare orders.toml
+  rowpump compare orders.toml --limit 100000 --html comparison.html")]
     Compare(compare::Compare),
     /// Print a script that completes rowpump's commands in a shell
     #[command(after_help = "Examples:

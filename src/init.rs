@@ -1,1 +1,0 @@
-//! Proposes a job and a script for a file.
