@@ -1,6 +1,5 @@
 //! `rowpump compare`.
 
-use std::io::Write;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::process::Command;
@@ -13,10 +12,14 @@ use rowpump::Options;
 use rowpump::compare::{Settings, Variant};
 
 use super::watch::watch;
-use super::{Exit, JobArgs};
+use super::{Exit, JobArgs, print, say};
 
 /// Run a job in every way on scratch copies, check that the results agree, and time each way
 #[derive(Args)]
+#[command(after_help = "Examples:
+  rowpump compare job.toml
+  rowpump compare job.toml --variants auto,staged --limit 100000
+  rowpump compare job.toml --html comparison.html")]
 pub struct Compare {
     #[command(flatten)]
     job: JobArgs,
@@ -71,11 +74,12 @@ impl Compare {
         spinner.finish_and_clear();
         let comparison = compared??;
 
-        eprint!("{}", comparison.differences());
+        if !comparison.equal {
+            say(format_args!("{}\n", comparison.differences().to_string().trim_end()));
+        }
         let text =
             if self.json { serde_json::to_string_pretty(&comparison)? } else { comparison.to_string() };
-        // The page and the exit code still count if the reader has gone.
-        let _ = writeln!(std::io::stdout(), "{text}");
+        print(format_args!("{text}\n"))?;
         if let Some(path) = &self.html {
             std::fs::write(path, comparison.page().to_string())
                 .with_context(|| format!("cannot write the page {}", path.display()))?;

@@ -1,15 +1,17 @@
 //! `rowpump explain`.
 
-use std::io::Write;
 use std::num::NonZeroUsize;
 
 use clap::Args;
 use rowpump::{Cache, Options};
 
-use super::{Exit, JobArgs};
+use super::{Exit, JobArgs, print};
 
 /// Show how a job would run: engine, threads, caches, columns and staged SQL
 #[derive(Args)]
+#[command(after_help = "Examples:
+  rowpump explain job.toml
+  rowpump explain job.toml --cache full")]
 pub struct Explain {
     #[command(flatten)]
     job: JobArgs,
@@ -25,8 +27,7 @@ impl Explain {
     pub fn execute(&self) -> anyhow::Result<Exit> {
         let (job, options) = self.job.load()?;
         let explanation = job.explain(&Options { cache: self.cache, threads: self.threads, ..options })?;
-        // A reader such as `head` may go away early.
-        let _ = writeln!(std::io::stdout(), "{explanation}");
+        print(format_args!("{explanation}\n"))?;
         Ok(Exit::Done)
     }
 }

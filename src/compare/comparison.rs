@@ -34,6 +34,8 @@ pub struct Comparison {
 #[non_exhaustive]
 pub struct Outcome {
     pub variant: Variant,
+    /// What the table calls it.
+    pub label: String,
     /// Whether this is what a plain `run` does.
     pub as_written: bool,
     /// Why the staged path cannot run this job.
@@ -111,6 +113,7 @@ impl Comparison {
         entries.extend(sizes.into_iter().find(|entry| !entry.differences.is_empty()));
         let outcome = |entry: &Entry| Outcome {
             variant: entry.variant,
+            label: entry.label.clone(),
             as_written: [Variant::as_written(job), Variant::Compiled].contains(&entry.variant),
             declined: entry.error.as_ref().filter(|_| entry.is_declined()).map(|error| error.brief()),
             figures: Figures::of(entry),
@@ -144,7 +147,7 @@ impl Comparison {
     fn judge(&self) -> String {
         let reference = &self.variants[0];
         let differing = self.variants.iter().filter(|outcome| !outcome.differences.is_empty());
-        let differing: Vec<String> = differing.map(|outcome| format!("\"{}\"", outcome.variant)).collect();
+        let differing: Vec<String> = differing.map(|outcome| format!("\"{}\"", outcome.label)).collect();
         if !reference.differences.is_empty() {
             return "The results differ from one run to the next: the job depends on chance, on SQLite's clock, or on an input that is changing.".into();
         }
@@ -152,12 +155,12 @@ impl Comparison {
             return format!(
                 "The results of {} differ from those of \"{}\".",
                 differing.join(", "),
-                reference.variant
+                reference.label
             );
         };
         let count = self.measured().count();
         if count == 1 {
-            return format!("Only \"{}\" ran, so there is nothing to compare it with.", fastest.variant);
+            return format!("Only \"{}\" ran, so there is nothing to compare it with.", fastest.label);
         }
         // Staged is set against the best that row by row can do.
         let row_wise = self.measured().filter(|(outcome, _)| outcome.variant != Variant::Staged);
@@ -169,11 +172,11 @@ impl Comparison {
         others.retain(|(outcome, _)| outcome.variant != fastest.variant);
         others.dedup_by_key(|(outcome, _)| outcome.variant);
         let ratio = |(outcome, figures): &(&Outcome, &Figures)| {
-            format!("{:.1}× as fast as \"{}\"", figures.seconds / best.seconds, outcome.variant)
+            format!("{:.1}× as fast as \"{}\"", figures.seconds / best.seconds, outcome.label)
         };
         let ratios: Vec<String> = others.iter().map(ratio).collect();
         let ratios = if ratios.is_empty() { "the fastest".into() } else { ratios.join(" and ") };
-        format!("All {count} variants agree, and \"{}\" is {ratios}.", fastest.variant)
+        format!("All {count} variants agree, and \"{}\" is {ratios}.", fastest.label)
     }
 }
 

@@ -67,7 +67,8 @@ fn compare(job: &Job, options: &Options, settings: &Settings) -> Result<Comparis
         if settings.variants.is_empty() { Variant::all_for(job) } else { settings.variants.to_vec() };
     variants.sort_unstable();
     variants.dedup();
-    let mut entries: Vec<Entry> = variants.into_iter().map(|variant| Entry::new(variant, None)).collect();
+    let mut entries: Vec<Entry> =
+        variants.into_iter().map(|variant| Entry::new(job, variant, None)).collect();
     for round in 0..settings.runs.map_or(USUAL_RUNS, usize::from) {
         entries.iter_mut().try_for_each(|entry| race.run(entry, round, VARIANT_SECONDS))?;
     }
@@ -87,6 +88,7 @@ fn compare(job: &Job, options: &Options, settings: &Settings) -> Result<Comparis
 struct Entry {
     variant: Variant,
     cache_rows: Option<NonZeroUsize>,
+    label: String,
     runs: Vec<Run>,
     error: Option<Error>,
     /// Those of the first run that had any.
@@ -94,12 +96,10 @@ struct Entry {
 }
 
 impl Entry {
-    fn new(variant: Variant, cache_rows: Option<NonZeroUsize>) -> Self {
-        Self { variant, cache_rows, runs: Vec::new(), error: None, differences: Vec::new() }
-    }
-
-    fn label(&self) -> String {
-        self.cache_rows.map_or(self.variant.to_string(), |rows| format!("{} of {rows} rows", self.variant))
+    fn new(job: &Job, variant: Variant, cache_rows: Option<NonZeroUsize>) -> Self {
+        let size = cache_rows.map_or(String::new(), |rows| format!(" of {rows} rows"));
+        let label = variant.label(job) + size.as_str();
+        Self { variant, cache_rows, label, runs: Vec::new(), error: None, differences: Vec::new() }
     }
 
     /// Whether the staged path said that it cannot run this job. The job itself has been checked.
@@ -126,12 +126,15 @@ impl Race<'_> {
         if entry.error.is_some() || (is_slow && self.settings.runs.is_none()) {
             return Ok(());
         }
-        self.settings.on_run.inspect(|tell| tell(&entry.label(), round + 1));
+        self.settings.on_run.inspect(|tell| tell(&entry.label, round + 1));
         let (scratch, monitor) = (self.differ.scratch, &self.options.monitor);
         scratch.reset()?;
         (self.trial.variant, self.trial.cache_rows) = (entry.variant, entry.cache_rows);
         let ended = match self.settings.worker {
-            Some(worker) => self.trial.run_apart(worker(), scratch.folder(), monitor)?,
+            Some(worker) => self
+                .trial
+                .run_apart(worker(), scratch.folder(), monitor)
+                .map_err(|error| error.during(&entry.label))?,
             None => self.trial.clone().run_here(monitor),
         };
         monitor.check()?;
@@ -171,7 +174,7 @@ impl Race<'_> {
     fn cache_sizes(&mut self) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
         for rows in (1..=7).map(|power| 10_usize.pow(power)) {
-            let mut entry = Entry::new(Variant::Partial, NonZeroUsize::new(rows));
+            let mut entry = Entry::new(&self.differ.scratch.job, Variant::Partial, NonZeroUsize::new(rows));
             self.run(&mut entry, 0, CACHE_SIZE_SECONDS)?;
             let mut lookups = entry.runs.iter().flat_map(|run| run.lookups.values());
             let is_enough = lookups.all(|lookup| lookup.calls - lookup.cache_hits <= rows as u64);

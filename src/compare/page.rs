@@ -43,18 +43,18 @@ impl Comparison {
     }
 
     fn write_differences(&self, f: &mut Formatter) -> fmt::Result {
-        let reference = self.variants[0].variant;
-        for Outcome { variant, differences, .. } in &self.variants {
+        let reference = &self.variants[0].label;
+        for Outcome { label, differences, .. } in &self.variants {
             for difference in differences {
                 let (target, summary) = (escaped(&difference.target), escaped(&difference.summary));
                 write!(
                     f,
-                    r#"<section><h2>“{variant}” differs in {target}</h2><p class="aside">{summary}</p>"#
+                    r#"<section><h2>“{label}” differs in {target}</h2><p class="aside">{summary}</p>"#
                 )?;
                 for row in &difference.rows {
                     write!(
                         f,
-                        r#"<table class="rows"><tr><th>row {}<th>{reference}<th>{variant}"#,
+                        r#"<table class="rows"><tr><th>row {}<th>{reference}<th>{label}"#,
                         grouped(row.number)
                     )?;
                     for cell in &row.cells {
@@ -148,7 +148,7 @@ for growing values of <code>cache_rows</code>.</p><div class="pair">
             HEADINGS.join("<th>")
         )?;
         for (outcome, figures) in self.measured() {
-            write!(f, "<tr><td>{}<td>{}", outcome.variant, figures.cells().join("<td>"))?;
+            write!(f, "<tr><td>{}<td>{}", outcome.label, figures.cells().join("<td>"))?;
         }
         for CacheSize { cache_rows, figures } in &self.cache_sizes {
             write!(
@@ -175,7 +175,7 @@ fn write_bar(f: &mut Formatter, outcome: &Outcome, value: &str, bar: impl Displa
     writeln!(
         f,
         r#"<div class="line"><span>{}{tag}</span>{bar}<span class="value">{value}</span></div>"#,
-        outcome.variant
+        outcome.label
     )
 }
 

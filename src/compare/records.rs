@@ -127,17 +127,15 @@ pub(super) fn scan(
     table: &str,
     is_assigned: impl Fn(&str) -> bool,
 ) -> rusqlite::Result<(String, Vec<String>)> {
-    const CHANGING: [&str; 7] =
-        ["current_timestamp", "current_time", "current_date", "unixepoch", "random", "randomblob", "now"];
+    const CHANGING: [&str; 6] =
+        ["current_timestamp", "current_time", "current_date", "unixepoch", "random", "randomblob"];
     let (mut steady, mut changing) = (Vec::new(), Vec::new());
-    let mut columns = database.prepare("SELECT name, coalesce(dflt_value, '') FROM pragma_table_info(?)")?;
+    let mut columns =
+        database.prepare("SELECT name, lower(coalesce(dflt_value, '')) FROM pragma_table_info(?)")?;
     for column in columns.query_map([table], |row| <(String, String)>::try_from(row))? {
         let (name, default) = column?;
-        if CHANGING.iter().any(|word| mentions(&default, word)) && !is_assigned(&name) {
-            changing.push(name)
-        } else {
-            steady.push(quote(&name))
-        }
+        let changes = default.contains("'now'") || CHANGING.iter().any(|word| mentions(&default, word));
+        if changes && !is_assigned(&name) { changing.push(name) } else { steady.push(quote(&name)) }
     }
     let listed = if steady.is_empty() { "NULL".into() } else { steady.join(", ") };
     Ok((format!("SELECT {listed} FROM {} NOT INDEXED", quote(table)), changing))

@@ -113,7 +113,7 @@ impl Scratch {
         };
         let mut copied: Vec<PathBuf> = Vec::new();
         for database in written_databases(real) {
-            if copied.iter().any(|known| same(known, &database)) {
+            if is_refused(&database) || copied.iter().any(|known| same(known, &database)) {
                 continue;
             }
             let name = self.add_product(&database, Form::Database);
@@ -246,14 +246,20 @@ fn written_databases(job: &Job) -> Vec<PathBuf> {
     named.filter_map(|own| own.as_ref().or(job.database.as_ref())).cloned().collect()
 }
 
+/// Whether no run may write this database. It keeps its real path, for the check to say why.
+fn is_refused(database: &Path) -> bool {
+    database.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql"))
+        || database.parent().is_some_and(|folder| !Path::new(".").join(folder).is_dir())
+}
+
 /// Copies a database in one read transaction, with what its write-ahead log holds.
 fn snapshot(database: &Path, copy: &Path, job: &Job) -> Result<()> {
-    // SQL text cannot be written to, and the check is about to say so.
-    if database.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("sql")) {
-        return Ok(());
-    }
+    // A read-only connection would leave a new, empty log behind; a writable one would empty an old log.
+    let has_log =
+        database.canonicalize().is_ok_and(|file| Path::new(&format!("{}-wal", file.display())).exists());
+    let flags = if has_log { OpenFlags::SQLITE_OPEN_READ_ONLY } else { OpenFlags::SQLITE_OPEN_READ_WRITE };
     let back_up = || {
-        let from = Connection::open_with_flags(database, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let from = Connection::open_with_flags(database, flags)?;
         from.busy_timeout(job.limits.lock_wait())?;
         Backup::new(&from, &mut Connection::open(copy)?)?.step(-1)
     };

@@ -45,16 +45,13 @@ impl Comparison {
     /// The first differing rows, side by side. Empty if the results are equal.
     pub fn differences(&self) -> impl fmt::Display {
         fmt::from_fn(|f| {
-            let reference = self.variants[0].variant;
-            for Outcome { variant, differences, .. } in &self.variants {
+            let reference = &self.variants[0].label;
+            for Outcome { label, differences, .. } in &self.variants {
                 for difference in differences {
-                    writeln!(f, "\"{variant}\" differs in {}: {}", difference.target, difference.summary)?;
+                    writeln!(f, "\"{label}\" differs in {}: {}", difference.target, difference.summary)?;
                     for row in &difference.rows {
-                        let heading = [
-                            format!("  row {}", grouped(row.number)),
-                            reference.to_string(),
-                            variant.to_string(),
-                        ];
+                        let heading =
+                            [format!("  row {}", grouped(row.number)), reference.clone(), label.clone()];
                         let cells = row.cells.iter().map(|cell| {
                             let name = format!("  {} {}", if cell.differs { '≠' } else { ' ' }, cell.column);
                             vec![name, shown(&cell.expected).into(), shown(&cell.found).into()]
@@ -88,7 +85,7 @@ impl fmt::Display for Comparison {
             let marks = [(outcome.as_written, " *"), (!outcome.differences.is_empty(), " ≠")];
             let marks: String = marks.iter().filter(|(applies, _)| *applies).map(|(_, mark)| *mark).collect();
             lines.push(line(
-                format!("{}{marks}", outcome.variant),
+                format!("{}{marks}", outcome.label),
                 figures.cells(),
                 bar(figures.seconds / slowest),
             ));

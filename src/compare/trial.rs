@@ -110,9 +110,7 @@ impl Trial {
 
     /// Has `worker` do the run. The inner error is the job's own.
     pub fn run_apart(&self, mut worker: Command, folder: &Path, monitor: &Monitor) -> Result<Result<Run>> {
-        let failed = |cause: &dyn std::fmt::Display| {
-            Error::failure(format!("cannot run \"{}\": {cause}", self.variant))
-        };
+        let failed = |cause: &dyn std::fmt::Display| Error::failure(format!("its process failed: {cause}"));
         let request = postcard::to_stdvec(self).map_err(|cause| failed(&cause))?;
         worker.env("TMPDIR", folder).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = worker.spawn().map_err(|cause| failed(&cause))?;

@@ -1,18 +1,16 @@
 //! The ways of running a job that `compare` sets against each other.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use crate::{Cache, Engine, Job, Mode, Options};
 
-/// One way to run a job. `Display` gives its label.
+/// One way to run a job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Variant {
     /// Interpreted, with a query for every lookup call, as in DTS
     Classic,
-    /// Interpreted, with the job's own caches
+    /// Interpreted, with auto caches
     Interpreted,
     /// Compiled, with no cache
     None,
@@ -32,8 +30,7 @@ impl Variant {
     /// The variants that can behave differently for this job.
     pub(super) fn all_for(job: &Job) -> Vec<Self> {
         let worthwhile = |variant: &Self| match variant {
-            Self::Classic => job.lookups.values().any(|lookup| lookup.cache != Cache::None),
-            Self::None | Self::Partial | Self::Full | Self::Auto => !job.lookups.is_empty(),
+            Self::Classic | Self::None | Self::Partial | Self::Full | Self::Auto => !job.lookups.is_empty(),
             Self::Compiled => Self::as_written(job) == Self::Compiled,
             Self::Interpreted | Self::Staged => true,
         };
@@ -53,8 +50,8 @@ impl Variant {
             Self::Classic | Self::None => Some(Cache::None),
             Self::Partial => Some(Cache::Partial),
             Self::Full => Some(Cache::Full),
-            Self::Auto => Some(Cache::Auto),
-            Self::Interpreted | Self::Compiled | Self::Staged => None,
+            Self::Interpreted | Self::Auto => Some(Cache::Auto),
+            Self::Compiled | Self::Staged => None,
         }
     }
 
@@ -70,19 +67,18 @@ impl Variant {
             ..Options::default()
         }
     }
-}
 
-impl fmt::Display for Variant {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Classic => "interpreted, no cache",
-            Self::Interpreted => "interpreted",
-            Self::None => "compiled, no cache",
-            Self::Partial => "compiled, partial cache",
-            Self::Full => "compiled, full cache",
-            Self::Auto => "compiled, auto cache",
-            Self::Compiled => "compiled",
-            Self::Staged => "staged",
-        })
+    pub(super) fn label(self, job: &Job) -> String {
+        let engine = if self.is_interpreted() { "interpreted" } else { "compiled" };
+        let cache = match self.cache() {
+            _ if self == Self::Staged => return "staged".into(),
+            _ if job.lookups.is_empty() => return engine.into(),
+            Some(Cache::None) => "no cache",
+            Some(Cache::Partial) => "partial cache",
+            Some(Cache::Full) => "full cache",
+            Some(Cache::Auto) => "auto cache",
+            None => "job's caches",
+        };
+        format!("{engine}, {cache}")
     }
 }
