@@ -2,6 +2,11 @@
 
 from pathlib import Path
 
+# Joins run as written, with the right side hashed: the optimiser misjudges the length of a CSV file.
+SETTINGS = """
+    SET disabled_optimizers = 'join_order, build_side_probe_side';
+    SET preserve_insertion_order = false;
+    SET enable_progress_bar = false"""
 INTS = ["customer_id", "account_id", "qty", "card", "correct", "wrong", "level"]
 TYPES = dict.fromkeys(INTS, "BIGINT")
 TYPES |= {"price": "DECIMAL(7, 2)", "discount": "DECIMAL(4, 2)", "terms": "INT", "paid": "DATE"}
@@ -11,7 +16,9 @@ def view(path: Path) -> str:
     """Names a CSV file and states its columns, so that no time goes to detecting them."""
     with path.open(encoding="utf-8") as file:
         columns = {name: TYPES.get(name, "TEXT") for name in file.readline().strip().split(",")}
-    options = f"auto_detect = false, header = true, columns = {columns}"
+    # The parallel reader fails on the large file whose fields have several lines.
+    parallel = path.stem != "tickets"
+    options = f"auto_detect = false, header = true, parallel = {parallel}, columns = {columns}"
     return f"CREATE TEMP VIEW {path.stem} AS FROM read_csv('{path}', {options})"
 
 
@@ -46,7 +53,7 @@ QUERIES = {
                ({LUHN}) % 10 = 0 AS card_ok
         FROM (SELECT *, regexp_replace(phone, '\\D+', '', 'g') AS number FROM contacts)""",
     "sparse": """
-        SELECT event_id, owner, tier FROM events JOIN accounts ON id = account_id""",
+        SELECT event_id, owner, tier FROM accounts JOIN events ON id = account_id""",
     "wide": """
         SELECT * REPLACE (upper(surname) AS surname), correct * 4 - wrong AS score
         FROM survey""",

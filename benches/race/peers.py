@@ -37,7 +37,7 @@ def create_tables(job: str, out: Path) -> None:
 
 def run_duckdb(job: str, out: Path) -> float:
     with duckdb.connect("../reference.duckdb", read_only=True) as db:
-        db.execute("SET preserve_insertion_order = false; SET enable_progress_bar = false")
+        db.execute(duckdb_peer.SETTINGS)
         for path in Path().glob("*.csv"):
             db.execute(duckdb_peer.view(path))
         return timed(lambda: db.execute(f"COPY ({duckdb_peer.QUERIES[job]}) TO '{out}'"))

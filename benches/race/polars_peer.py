@@ -65,7 +65,12 @@ def cleanse() -> pl.LazyFrame:
 
 
 def sparse() -> pl.LazyFrame:
-    return look_up(csv("events", account_id=pl.Int64), "accounts", "account_id", "id").drop("account_id")
+    """Filtering the table first is quicker than joining all of it."""
+    events = csv("events", account_id=pl.Int64).collect()
+    wanted = (
+        table("accounts").filter(col.id.is_in(events["account_id"].implode())).rename({"id": "account_id"})
+    )
+    return events.lazy().join(wanted, "account_id", "left", maintain_order="left").drop("account_id")
 
 
 def wide() -> pl.LazyFrame:
