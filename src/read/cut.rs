@@ -68,6 +68,17 @@ impl Cutter {
         Ok(())
     }
 
+    /// Passes over blank lines for as long as a peek of `bytes` would show nothing else.
+    pub fn skip_blank(&mut self, bytes: usize) -> Result<()> {
+        loop {
+            let start = self.peek(Layout::default(), bytes)?.bytes;
+            if start.is_empty() || !start.trim_ascii_start().is_empty() {
+                return Ok(());
+            }
+            self.skip(start.len());
+        }
+    }
+
     /// Extends the first `filled` bytes of `buffer` to `target`, or to the end of the input.
     fn fill(&mut self, buffer: &mut Vec<u8>, mut filled: usize, target: usize) -> Result<()> {
         buffer.resize(target, 0);

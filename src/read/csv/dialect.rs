@@ -28,6 +28,7 @@ pub(in crate::read) fn open(mut cutter: Cutter, file: &str, request: &Request) -
     if let Some(line) = request.spec.header_line {
         cutter.skip_to(line.get())?;
     }
+    cutter.skip_blank(SAMPLE_BYTES / 2)?;
     let reading = match request.spec.delimiter.map(|delimiter| delimiter.0).or(hint) {
         Some(delimiter) => Reading::new(&mut cutter, delimiter, file, request)?,
         None => best_reading(&mut cutter, file, request)?,

@@ -47,6 +47,11 @@ fn without_names_only_clear_titles_are_passed_over() {
 }
 
 #[test]
+fn any_number_of_blank_lines_may_come_first() {
+    assert_rows(&csv(format!("{}a,b\n1\n", "\r\n".repeat(50_000)), "", &[]).unwrap(), &["! line 50002"]);
+}
+
+#[test]
 fn a_value_is_not_taken_for_a_misspelt_name() {
     assert_eq!(csv("a,b,c\n1,2,3\nx,total,y\n", "", &["total"]).unwrap().names, ["a", "b", "c"]);
     assert_eq!(csv("id,kind\n1,x\n2,total\n3,y\n", "", &["total"]).unwrap().names, ["id", "kind"]);
