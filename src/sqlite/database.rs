@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
@@ -27,6 +27,7 @@ pub(crate) struct Database {
     access: Access,
     /// Set once SQLite has rolled the run's transaction back by itself.
     lost: Arc<AtomicBool>,
+why_lost: OnceLock<String>,
     /// The database that a file of SQL text was loaded into.
     loaded: Option<TempPath>,
     stamp: Option<String>,
@@ -80,7 +81,7 @@ impl Database {
             file,
             lock_wait,
             access: Access::Empty,
-            lost: Arc::default(),
+            lost: Arc::default(), why_lost: OnceLock::new(),
             loaded: None,
             stamp: None,
         }
@@ -248,7 +249,8 @@ impl Database {
     pub fn error(&self, cause: rusqlite::Error) -> Error {
         let (message, _) = describe(&cause, "");
         if self.lost.load(Relaxed) {
-            return self.lost().during(message);
+            self.why_lost.get_or_init(|| message);
+return self.lost();
         }
         let of_schema = ["no such ", "foreign key mismatch"].iter().any(|start| message.starts_with(start));
         let error = Error::failure(format!("{}: {message}", self.path.display()));
@@ -278,7 +280,8 @@ impl Database {
     }
 
     fn lost(&self) -> Error {
-        Error::failure(format!("SQLite rolled back the run's transaction on {}", self.path.display()))
+        let why = self.why_lost.get().map(|why| format!(": {why}")).unwrap_or_default();
+Error::failure(format!("SQLite rolled back the run's transaction on {}{why}", self.path.display()))
     }
 
     /// Runs one of our own statements that begin or end a transaction or savepoint.
