@@ -9,7 +9,7 @@ use super::key::key;
 use super::memory::Memory;
 use super::report::Tally;
 use super::statement::{Statement, Wanted, picked};
-use crate::data::{Arena, Value};
+use crate::data::{Arena, Row, Value};
 use crate::job::{OnMany, OnMiss};
 use crate::{Error, ErrorKind, Result};
 
@@ -38,7 +38,7 @@ impl Lookups {
     }
 
     /// `lookup(name, args…)`. `None` means that the row is to be skipped (`on_miss = "skip"`).
-    #[inline(always)]
+    #[inline(never)]
     pub fn first<'a>(
         &mut self,
         catalog: &'a Catalog,
@@ -70,7 +70,10 @@ impl Lookups {
             let row = table.pick(args, arena, &mut |_, _| None)?.0.only()?;
             match table.width {
                 1 => table.cells.read(row, value),
-                _ => *value = Value::row(&definition.names, table.row(row, arena), arena),
+                _ => {
+                    let row = arena.alloc(Row { values: table.row(row, arena), names: &definition.names });
+                    *value = Value::Row(row);
+                }
             }
         } else {
             self.memories[definition.query].hit(query, &definition.names, args, arena, value)?;
@@ -285,9 +288,11 @@ impl Lookups {
         id: usize,
         calls: impl ExactSizeIterator<Item = impl Iterator<Item = Value<'a>>>,
     ) {
-        let Definition { query: position, statement, .. } = &catalog.definitions[id];
+        let Definition { query: position, statement, is_direct, .. } = &catalog.definitions[id];
         let query = &catalog.queries[*position];
-        if query.takes_hints() {
+        if let Some(table) = query.table.get().filter(|_| *is_direct) {
+            table.warm(calls);
+        } else if query.takes_hints() {
             self.memories[*position].expect(catalog, query, calls, &statement.picks);
         }
     }

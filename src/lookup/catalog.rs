@@ -226,15 +226,12 @@ impl Catalog {
     }
 
     /// Whether a lookup will pick its keys out of a table too large to load. The more of them a
-    /// chunk holds, the more share a page. Known once `preload` has run.
-    pub fn prefers_large_chunks(&self) -> bool {
-        let is_sparse = |query: &Query| {
-            forecast::is_out_of_reach(
-                query.load_cost(&self.sites[query.site].1),
-                self.source_rows.load(Relaxed),
-            )
-        };
-        self.queries.iter().any(|query| query.demand.usage.called && query.takes_hints() && is_sparse(query))
+    /// chunk holds, the more share a page.
+    pub fn prefers_large_chunks(&self, source_rows: u64) -> bool {
+        let cost = |query: &Query| query.load_cost(&self.sites[query.site].1);
+        let mut hinted =
+            self.queries.iter().filter(|query| query.takes_hints() && query.reason_to_load().is_none());
+        hinted.any(|query| query.demand.usage.called && forecast::is_out_of_reach(cost(query), source_rows))
     }
 
     /// The source rows that each thread can expect; 0 if that is not known.

@@ -1,6 +1,8 @@
 //! The values of a preloaded table, at eight bytes each, so that much of it stays in the CPU's caches.
 
 use std::hash::BuildHasher;
+use std::hint::black_box;
+use std::ops::Range;
 
 use hashbrown::HashTable;
 use serde::{Deserialize, Serialize};
@@ -42,7 +44,7 @@ impl Repeats {
     const MOST: usize = 2048;
 }
 
-fn span(cell: u64) -> std::ops::Range<usize> {
+fn span(cell: u64) -> Range<usize> {
     let start = (cell >> (TAG_BITS + LENGTH_BITS)) as usize;
     start..start + (cell >> TAG_BITS) as usize % (1 << LENGTH_BITS)
 }
@@ -92,6 +94,18 @@ impl Cells {
         }
         self.text.push_str(text);
         new
+    }
+
+    /// Reads these stretches of cells, and then their text, only to have them at hand.
+    pub fn warm(&self, rows: impl Iterator<Item = Range<usize>> + Clone) {
+        let cells = rows.flat_map(|row| &self.cells[row]);
+        black_box(cells.clone().fold(0, |sum, cell| sum ^ cell));
+        if self.text.len() > 1 << 16 {
+            let texts = cells.filter(|cell| *cell % (1 << TAG_BITS) == TEXT);
+            black_box(
+                texts.fold(0, |sum, cell| sum ^ self.text.as_bytes().get(span(*cell).start).unwrap_or(&0)),
+            );
+        }
     }
 
     pub fn get(&self, index: usize) -> Value<'_> {

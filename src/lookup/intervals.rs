@@ -12,7 +12,7 @@ use crate::data::Value;
 const HEAD: usize = 14;
 
 /// A place between values: just before one, or just after it. Cuts sort as SQLite sorts values.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Cut {
     head: u128,
     tail: Box<[u8]>,
@@ -22,18 +22,21 @@ pub struct Cut {
 /// A value as a number that sorts like it, and the text that did not fit. The lowest bit stays clear.
 #[inline(always)]
 fn split<'a>(value: &Value<'a>) -> (u128, &'a [u8]) {
-    let of_bytes = |class: u128, bytes: &'a [u8]| {
+    #[inline(always)]
+    fn of_bytes(class: u128, bytes: &[u8]) -> (u128, &[u8]) {
         let (head, tail) = bytes.split_at(bytes.len().min(HEAD));
         (class << 120 | load(head).swap_bytes() >> 8 | (bytes.len().min(HEAD + 1) as u128) << 1, tail)
-    };
+    }
     // An integer sorts by the nearest float, and then by its distance from that.
     let of_number = |float: f64, distance: i128| {
         let bits = float.to_bits();
         let ordered = if float.is_sign_negative() { !bits } else { bits | 1 << 63 };
         (1 << 120 | u128::from(ordered) << 32 | ((distance + (1 << 16)) as u128) << 1, &[][..])
     };
+    if let Value::Text(text) = value {
+        return of_bytes(2, text.as_bytes());
+    }
     match *value {
-        Value::Text(text) => of_bytes(2, text.as_bytes()),
         Value::Int(number) if number.unsigned_abs() < 1 << f64::MANTISSA_DIGITS => {
             of_number(number as f64, 0)
         }
@@ -80,11 +83,26 @@ pub struct Span {
     pub to: Option<Cut>,
 }
 
+/// The distinct cuts of some rows, in order.
+pub fn cuts_of<'s>(spans: impl Iterator<Item = &'s Span>) -> Vec<&'s Cut> {
+    let mut cuts: Vec<&Cut> = spans.flat_map(|span| [&span.from, &span.to]).flatten().collect();
+    cuts.sort_unstable();
+    cuts.dedup();
+    cuts
+}
+
+/// The intervals that a row covers, of those that `cuts` make. The first has the number `first`.
+pub fn covered(span: &Span, cuts: &[&Cut], first: u32) -> Range<u32> {
+    let beyond = |cut: &Cut| first + cuts.partition_point(|other| *other <= cut) as u32;
+    span.from.as_ref().map_or(first, beyond)..span.to.as_ref().map_or(first + cuts.len() as u32 + 1, beyond)
+}
+
 /// The cuts of all keys, key after key. A key with n cuts has n + 1 intervals.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Intervals {
-    /// Where each key's cuts start.
-    starts: Vec<u32>,
+    /// Where each key's cuts start, and where the last ones end. Empty if all keys share one list,
+    /// which then stays in the CPU's cache, and is searched while the key is still being found.
+    pub starts: Vec<u32>,
     /// Each cut's head, with `after` in the lowest bit if it has no tail.
     heads: Vec<u128>,
     /// Each cut's tail and `after`, as far as the last that has a tail.
@@ -92,47 +110,39 @@ pub struct Intervals {
 }
 
 impl Intervals {
-    pub fn new() -> Self {
-        Self { starts: vec![0], heads: Vec::new(), tails: Vec::new() }
-    }
-
-    /// Adds the next key, given its rows. Returns its intervals, and those that each row covers.
-    pub fn add<'s>(
-        &mut self,
-        spans: impl Iterator<Item = &'s Span> + Clone,
-    ) -> (Range<u32>, Vec<Range<u32>>) {
-        let mut cuts: Vec<&Cut> = spans.clone().flat_map(|span| [&span.from, &span.to]).flatten().collect();
-        cuts.sort_unstable();
-        cuts.dedup();
-        let first = (self.heads.len() + self.starts.len() - 1) as u32;
-        let all = first..first + cuts.len() as u32 + 1;
-        for cut in &cuts {
+    /// Adds a list of cuts, and says where it ends.
+    pub fn extend(&mut self, cuts: &[&Cut]) -> u32 {
+        for cut in cuts {
             if !cut.tail.is_empty() {
                 self.tails.resize(self.heads.len(), Default::default());
                 self.tails.push((cut.tail.clone(), cut.after));
             }
             self.heads.push(cut.head | u128::from(cut.after && cut.tail.is_empty()));
         }
-        self.starts.push(self.heads.len() as u32);
-        let beyond = |cut: &Cut| first + cuts.partition_point(|other| *other <= cut) as u32;
-        let covered = |span: &Span| {
-            span.from.as_ref().map_or(all.start, beyond)..span.to.as_ref().map_or(all.end, beyond)
-        };
-        (all.clone(), spans.map(covered).collect())
+        self.heads.len() as u32
     }
 
-    /// The interval of a key that `point` is in.
+    /// The number of the interval of a key that `point` is in.
     #[inline(always)]
     pub fn find(&self, key: usize, point: &Value) -> usize {
-        let (start, end) = (self.starts[key] as usize, self.starts[key + 1] as usize);
-        let (head, tail) = split(point);
-        let heads = &self.heads[start..end];
-        let mut passed = count_at_most(heads, head);
-        if !tail.is_empty() && heads[..passed].last() == Some(&head) {
-            let alike = heads[..passed].partition_point(|cut| *cut < head);
-            let tails = &self.tails[start + alike..start + passed];
-            passed = alike + tails.partition_point(|(cut, after)| (&**cut, *after) <= (tail, false));
+        if self.starts.is_empty() {
+            return key * (self.heads.len() + 1) + self.passed(0..self.heads.len(), point);
         }
-        start + key + passed
+        let (start, end) = (self.starts[key] as usize, self.starts[key + 1] as usize);
+        start + key + self.passed(start..end, point)
+    }
+
+    /// How many of these cuts lie before `point`.
+    #[inline(always)]
+    fn passed(&self, cuts: Range<usize>, point: &Value) -> usize {
+        let (head, tail) = split(point);
+        let (start, heads) = (cuts.start, &self.heads[cuts]);
+        let passed = count_at_most(heads, head);
+        if tail.is_empty() || heads[..passed].last() != Some(&head) {
+            return passed;
+        }
+        let alike = heads[..passed].partition_point(|cut| *cut < head);
+        let tails = &self.tails[start + alike..start + passed];
+        alike + tails.partition_point(|(cut, after)| (&**cut, *after) <= (tail, false))
     }
 }

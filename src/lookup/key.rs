@@ -42,8 +42,11 @@ fn zigzag(number: i64) -> (u64, usize) {
 /// The tag and content of a value that is short, and their length.
 #[inline(always)]
 fn short(value: &Value) -> Option<(u128, usize)> {
+    if let Value::Text(text) = value {
+        let length = Some(text.len()).filter(|length| *length < 16)?;
+        return Some((load(text.as_bytes()) << 8 | u128::from(TEXT + length as u8), length + 1));
+    }
     let (tag, content, length) = match *value {
-        Value::Text(text) if text.len() < 16 => (TEXT + text.len() as u8, load(text.as_bytes()), text.len()),
         Value::Int(number) => {
             let (bits, length) = zigzag(number);
             (INT + length as u8, bits.into(), length)

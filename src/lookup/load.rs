@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use foldhash::HashSet;
+
 use super::Usage;
 use super::budget::Budget;
 use super::cells::{Cells, Repeats};
-use super::intervals::{Cut, Intervals, Span};
+use super::intervals::{Cut, Intervals, Span, covered, cuts_of};
 use super::key;
 use super::matcher::Rule;
 use super::preload::Preload;
@@ -178,12 +180,25 @@ impl<'p> Loader<'p> {
             return self.table;
         }
         let mut members = self.members();
-        let (mut intervals, mut picks) = (Intervals::new(), Vec::new());
+        let (mut intervals, mut picks) = (Intervals::default(), Vec::new());
+        let shared = self.shared_cuts();
+        match &shared {
+            Some(cuts) => _ = intervals.extend(cuts),
+            None => intervals.starts.push(0),
+        }
         for bounds in members.starts.windows(2) {
             let rows = &members.rows[bounds[0] as usize..bounds[1] as usize];
             if is_range {
-                let (all, covers) = intervals.add(rows.iter().map(|(row, _)| &self.spans[*row as usize]));
-                sweep(all, &covers, |covering| {
+                let spans = rows.iter().map(|(row, _)| &self.spans[*row as usize]);
+                let cuts = shared.clone().unwrap_or_else(|| {
+                    let own = cuts_of(spans.clone());
+                    let end = intervals.extend(&own);
+                    intervals.starts.push(end);
+                    own
+                });
+                let first = picks.len() as u32;
+                let covers: Vec<_> = spans.map(|span| covered(span, &cuts, first)).collect();
+                sweep(first..first + cuts.len() as u32 + 1, &covers, |covering| {
                     picks.push(self.pick(covering.iter().map(|member| rows[*member])))
                 });
                 members.covers.extend(covers.into_iter().filter(|_| all_rows));
@@ -193,6 +208,19 @@ impl<'p> Loader<'p> {
         }
         let members = if all_rows { members } else { Members::default() };
         Table { picks, members, intervals: is_range.then_some(intervals), ..self.table }
+    }
+
+    /// The cuts of all keys together, if most keys have most of them, as daily rates do.
+    fn shared_cuts(&self) -> Option<Vec<&Cut>> {
+        let (most, mut cuts) = (4 * self.spans.len() / self.table.keys.len().max(2), HashSet::default());
+        for cut in self.spans.iter().flat_map(|span| [&span.from, &span.to]).flatten() {
+            if cuts.insert(cut) && cuts.len() > most.min(1 << 16) {
+                return None;
+            }
+        }
+        let mut cuts = Vec::from_iter(cuts);
+        cuts.sort_unstable();
+        Some(cuts)
     }
 
     /// The rows, key by key, by a counting sort.

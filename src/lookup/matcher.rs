@@ -227,6 +227,10 @@ impl Matcher {
     /// The key of a call, if it is short and needs no conversion.
     #[inline(always)]
     pub fn word(&self, args: &[Value]) -> Option<Word> {
+        if let [rule] = &self.keys[..] {
+            let value = &args[rule.arg];
+            return if rule.takes(value) { key::word(std::iter::once(value)) } else { None };
+        }
         let is_plain = self.keys.iter().all(|rule| rule.takes(&args[rule.arg]));
         if is_plain { key::word(self.keys.iter().map(|rule| &args[rule.arg])) } else { None }
     }

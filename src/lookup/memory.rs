@@ -131,8 +131,7 @@ impl Memory {
         };
         let entry =
             self.recent.get_short(word).filter(|entry| entry.answer.rows == 1 && !entry.answer.several)?;
-        entry.uses = entry.uses.saturating_add(1);
-        self.forecast.called(entry.uses);
+        self.forecast.called(entry.used());
         self.calls += 1;
         match names.len() {
             1 => entry.answer.read(std::slice::from_mut(value), arena),
@@ -166,8 +165,7 @@ impl Memory {
                 }
             }
             if let Some(entry) = self.recent.get(key).filter(|entry| entry.answer.serves(all)) {
-                entry.uses = entry.uses.saturating_add(1);
-                self.forecast.called(entry.uses);
+                self.forecast.called(entry.used());
                 return Ok(entry.answer.found(query.width(), all, arena));
             }
             if let Some(found) = self.find_shared(catalog, query, args, key, all, arena) {

@@ -11,13 +11,21 @@ const STEP: usize = 64 << 10;
 
 pub struct Entry {
     pub answer: Answer,
-    /// How many calls it has answered, up to 255.
-    pub uses: u8,
+    uses: u8,
     /// The key, unless it is short. The entry is then filed under a hash of it.
     long_key: Box<[u8]>,
 }
 
 impl Entry {
+    /// Counts a call, and gives the count. It stops at four, so that a hot entry is only read.
+    #[inline(always)]
+    pub fn used(&mut self) -> u8 {
+        if self.uses < 4 {
+            self.uses += 1;
+        }
+        self.uses
+    }
+
     /// Its memory, with its links and its place in the hash table.
     fn size(&self) -> usize {
         let answer = &self.answer.bytes;
@@ -55,7 +63,10 @@ impl Recent {
 
     #[inline(always)]
     pub fn get_short(&mut self, word: Word) -> Option<&mut Entry> {
-        self.entries.get_mut(&word).filter(|entry| entry.long_key.is_empty())
+        // Far from full, the order of use does not matter yet, and keeping it costs more than the search.
+        let is_roomy = self.capacity - self.len() > 50_000 && !self.starved;
+        let entry = if is_roomy { self.entries.peek_mut(&word) } else { self.entries.get_mut(&word) };
+        entry.filter(|entry| entry.long_key.is_empty())
     }
 
     #[inline]

@@ -134,16 +134,16 @@ impl fmt::Display for LookupReport {
         }
         if !self.missing_keys.is_empty() {
             let keys = self.missing_keys.iter().map(|MissingKey { key, calls }| format!("{key} ({calls})"));
-            write!(f, "\n  commonest missing keys: {}", keys.collect::<Vec<_>>().join("; "))?;
+            write!(f, "\n    commonest missing keys: {}", keys.collect::<Vec<_>>().join("; "))?;
         }
         if *several_rows > 0 {
             write!(
                 f,
-                "\n  several rows matched in {several_rows} calls, and there is no ORDER BY to say which is first"
+                "\n    several rows matched in {several_rows} calls, and there is no ORDER BY to say which is first"
             )?;
         }
         if self.out_of_memory {
-            write!(f, "\n  the cache dropped answers to stay within `memory`")?;
+            write!(f, "\n    the cache dropped answers to stay within `memory`")?;
         }
         Ok(())
     }

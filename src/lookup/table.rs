@@ -161,13 +161,30 @@ impl Table {
         arena: &'a Arena,
         evaluate: Evaluate<'_, 'a>,
     ) -> Option<(Pick, usize, usize)> {
-        let key = if let Some(number) = self.matcher.integer(args) {
-            self.keys.of_integer(number)
-        } else if let Some(word) = self.matcher.word(args) {
-            self.keys.of_word(word)
-        } else {
-            self.keys.get(self.matcher.parts(args, arena, evaluate)?, arena)
+        let key = match self.plain_key(args) {
+            Some(key) => key,
+            None => self.keys.get(self.matcher.parts(args, arena, evaluate)?, arena),
         };
+        self.place(key, args, arena, evaluate)
+    }
+
+    /// The number of the key of a call, or that there is none, if its arguments are of the usual kinds.
+    #[inline(always)]
+    fn plain_key(&self, args: &[Value]) -> Option<Option<u32>> {
+        Some(match self.matcher.integer(args) {
+            Some(number) => self.keys.of_integer(number),
+            None => self.keys.of_word(self.matcher.word(args)?),
+        })
+    }
+
+    #[inline(always)]
+    fn place<'a>(
+        &self,
+        key: Option<u32>,
+        args: &[Value<'a>],
+        arena: &'a Arena,
+        evaluate: Evaluate<'_, 'a>,
+    ) -> Option<(Pick, usize, usize)> {
         // Even for a missing key: a point that SQLite would refuse must not pass for a miss.
         let range = match &self.intervals {
             Some(intervals) => Some((intervals, self.matcher.point(args, arena, evaluate)?)),
@@ -190,6 +207,27 @@ impl Table {
             self.cells.read(start + index, &mut values[*column]);
         }
         values
+    }
+
+    /// Brings the rows that `calls` will pick into the CPU's cache. Here the waits for memory
+    /// overlap; in the script, each call would sit out its own.
+    pub fn warm<'a>(&self, calls: impl ExactSizeIterator<Item = impl Iterator<Item = Value<'a>>>) {
+        const STAYS_WARM: usize = 4 << 20;
+        if self.cells.bytes() + self.keys.bytes() < STAYS_WARM {
+            return;
+        }
+        let (arena, mut args, mut rows) = (Arena::new(), Vec::new(), Vec::with_capacity(calls.len()));
+        for call in calls {
+            args.clear();
+            call.for_each(|arg| args.push(arg));
+            if let Some(key) = self.plain_key(&args) {
+                rows.extend(
+                    self.place(key, &args, &arena, &mut |_, _| None).and_then(|(pick, ..)| pick.only()),
+                );
+            }
+        }
+        let width = self.stored.len();
+        self.cells.warm(rows.iter().map(|row| row * width..(row + 1) * width));
     }
 
     /// The answer to a call, unless it has to come from SQLite.
