@@ -150,7 +150,14 @@ pub(crate) fn window(plan: &Plan, source: &Source) -> std::ops::Range<u64> {
 /// Small enough to stay in the processor's cache, and to share a short source between the threads.
 pub(crate) fn chunk_size(plan: &Plan, rows: Option<u64>) -> usize {
     let usual = if rows.is_some_and(|rows| rows < 200_000) { 32 << 10 } else { 128 << 10 };
-    plan.options.chunk_size.map_or(usual, |size| size.get())
+    // Lookups that fetch a chunk's keys together want the opposite: few chunks, shared out evenly.
+    let large = || {
+        let bytes = plan.job.source.path.as_ref()?.metadata().ok()?.len() as usize;
+        let chunks = bytes.div_ceil(1 << 20).next_multiple_of(plan.options.thread_count()).max(1);
+        Some(bytes / chunks + 1024)
+            .filter(|size| *size > usual && rows.is_some_and(|rows| plan.catalog.prefers_large_chunks(rows)))
+    };
+    plan.options.chunk_size.map_or_else(|| large().unwrap_or(usual), |size| size.get())
 }
 
 /// Runs `work` with the stack that parsing and interpreting a deeply nested script need.
