@@ -26,7 +26,7 @@ pub fn is_trifling(load_cost: f64, source_rows: u64) -> bool {
 
 /// Whether loading costs more than a query for every row would.
 pub fn is_out_of_reach(load_cost: f64, source_rows: u64) -> bool {
-    load_cost > QUERY * source_rows as f64
+    source_rows > 0 && load_cost > QUERY * source_rows as f64
 }
 
 /// The rows of the largest table, from the fan-out along the first path down its b-tree.

@@ -27,7 +27,7 @@ pub(crate) struct Database {
     access: Access,
     /// Set once SQLite has rolled the run's transaction back by itself.
     lost: Arc<AtomicBool>,
-why_lost: OnceLock<String>,
+    why_lost: OnceLock<String>,
     /// The database that a file of SQL text was loaded into.
     loaded: Option<TempPath>,
     stamp: Option<String>,
@@ -81,7 +81,8 @@ impl Database {
             file,
             lock_wait,
             access: Access::Empty,
-            lost: Arc::default(), why_lost: OnceLock::new(),
+            lost: Arc::default(),
+            why_lost: OnceLock::new(),
             loaded: None,
             stamp: None,
         }
@@ -250,7 +251,7 @@ impl Database {
         let (message, _) = describe(&cause, "");
         if self.lost.load(Relaxed) {
             self.why_lost.get_or_init(|| message);
-return self.lost();
+            return self.lost();
         }
         let of_schema = ["no such ", "foreign key mismatch"].iter().any(|start| message.starts_with(start));
         let error = Error::failure(format!("{}: {message}", self.path.display()));
@@ -281,7 +282,7 @@ return self.lost();
 
     fn lost(&self) -> Error {
         let why = self.why_lost.get().map(|why| format!(": {why}")).unwrap_or_default();
-Error::failure(format!("SQLite rolled back the run's transaction on {}{why}", self.path.display()))
+        Error::failure(format!("SQLite rolled back the run's transaction on {}{why}", self.path.display()))
     }
 
     /// Runs one of our own statements that begin or end a transaction or savepoint.

@@ -73,6 +73,11 @@ fn uses(job: &Job) -> Vec<Use<'_>> {
     uses
 }
 
+/// The databases that a job writes to, as it spells them. One may occur more than once.
+pub(crate) fn written_paths(job: &Job) -> Vec<&Path> {
+    uses(job).iter().filter(|used| used.writes).filter_map(|used| used.path).collect()
+}
+
 /// The absolute path of a file that need not exist, with links followed.
 fn canonical(path: &Path) -> Result<PathBuf> {
     path.canonicalize().or_else(|_| {
