@@ -9,7 +9,6 @@ points whose name holds it are run. The output is the rows of the tables in docs
 
 import random
 import sqlite3
-import statistics
 import subprocess
 import sys
 import time
@@ -117,14 +116,14 @@ def write_job(folder: Path, point: Point, extra: str = "") -> Path:
 
 
 def milliseconds(binary: str, job: Path, mode: str) -> float:
-    """The median time of the whole process: of seven runs, or of three if they are slow."""
+    """The best time of the whole process: of nine runs, or of two if they are slow."""
     times: list[float] = []
-    while len(times) < 3 or (len(times) < 7 and sum(times) < 1):
+    while len(times) < 2 or (len(times) < 9 and sum(times) < 0.6):
         start = time.perf_counter()
         command = [binary, "run", str(job), "--cache", mode]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         times.append(time.perf_counter() - start)
-    return 1000 * statistics.median(times)
+    return 1000 * min(times)
 
 
 def main() -> None:

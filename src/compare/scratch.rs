@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use crate::job::{Delimiter, DestinationSpec, ErrorsSpec, Job, OutputFormat, is_standard_stream};
 use crate::plan::{Purpose, identity};
-use crate::sqlite::changes_rows;
+use crate::sqlite::written_paths;
 use crate::{Error, Options, Result};
 
 /// The written databases as they were, and the inputs that can be read only once.
@@ -112,7 +112,7 @@ impl Scratch {
                 .unwrap_or_else(|_| identity(a).is_some_and(|a| Some(a) == identity(b)))
         };
         let mut copied: Vec<PathBuf> = Vec::new();
-        for database in written_databases(real) {
+        for database in Vec::from_iter(written_paths(real).into_iter().map(PathBuf::from)) {
             if is_refused(&database) || copied.iter().any(|known| same(known, &database)) {
                 continue;
             }
@@ -237,13 +237,6 @@ impl Form {
             },
         }
     }
-}
-
-fn written_databases(job: &Job) -> Vec<PathBuf> {
-    let tables = job.destinations().filter(|(_, spec)| spec.table.is_some()).map(|(_, spec)| &spec.database);
-    let writers = job.lookups.values().filter(|spec| spec.create.is_some() || changes_rows(&spec.sql));
-    let named = tables.chain(writers.map(|spec| &spec.database));
-    named.filter_map(|own| own.as_ref().or(job.database.as_ref())).cloned().collect()
 }
 
 /// Whether no run may write this database. It keeps its real path, for the check to say why.
