@@ -3,20 +3,34 @@
 //! Costs are rough nanoseconds from `benches/caches.py`. They are counted and not timed, so a job
 //! makes the same choice on every run.
 
+use super::preload::Preload;
 use crate::sqlite::{Connection, Tables};
 
-const QUERY: f64 = 800.0;
+const QUERY: f64 = 1200.0;
 /// One instruction of SQLite's virtual machine. Scans make these add up.
 const STEP: f64 = 10.0;
-/// What a table saves on a hit, compared with the partial cache.
-const HIT: f64 = 25.0;
+
 const LOAD: f64 = 20_000.0;
-const LOAD_ROW: f64 = 130.0;
+const LOAD_ROW: f64 = 100.0;
+/// More for a key that is not one number, and so needs a hash table.
+const HASH_ROW: f64 = 100.0;
 const SORT_ROW: f64 = 500.0;
 
+/// What a table saves on a hit in a partial cache of `keys` keys, which outgrows the CPU's caches.
+fn hit_saving(keys: f64) -> f64 {
+    15.0 + keys.min(50_000.0) / 400.0
+}
+
 /// The cost of loading a table.
-pub fn load_cost(rows: f64, is_sorted: bool) -> f64 {
-    LOAD + rows * (LOAD_ROW + if is_sorted { SORT_ROW } else { 0.0 })
+pub fn load_cost(rows: f64, preload: Option<&Preload>) -> f64 {
+    let hashing =
+        if preload.is_some_and(|preload| preload.matcher.has_number_key()) { 0.0 } else { HASH_ROW };
+    let sorting = if preload.is_some_and(|preload| preload.is_sorted || preload.matcher.range.is_some()) {
+        SORT_ROW
+    } else {
+        0.0
+    };
+    LOAD + rows * (LOAD_ROW + hashing + sorting)
 }
 
 /// Whether loading costs so little beside the job's rows that it needs no evidence.
@@ -57,9 +71,8 @@ pub struct Forecast {
     calls: u64,
     queries: u64,
     steps: u64,
-    /// Keys that have come exactly once, and exactly twice.
-    once: u64,
-    twice: u64,
+    /// How many keys have come exactly once, twice and three times.
+    seen: [u64; 3],
 }
 
 impl Forecast {
@@ -67,11 +80,11 @@ impl Forecast {
     #[inline]
     pub fn called(&mut self, uses: u8) {
         self.calls += 1;
-        match uses {
-            1 => self.once += 1,
-            2 => (self.once, self.twice) = (self.once.saturating_sub(1), self.twice + 1),
-            3 => self.twice = self.twice.saturating_sub(1),
-            _ => {}
+        if let Some(before) = self.seen.get_mut(usize::from(uses).wrapping_sub(2)) {
+            *before = before.saturating_sub(1);
+        }
+        if let Some(now) = self.seen.get_mut(usize::from(uses) - 1) {
+            *now += 1;
         }
     }
 
@@ -82,36 +95,44 @@ impl Forecast {
 
     /// Whether keys come back often enough for a larger cache to pay.
     pub fn keys_recur(&self) -> bool {
-        self.twice * 32 > self.once
+        self.seen[1] * 32 > self.seen[0]
     }
 
     /// The chance that the next key is new (the Good-Turing estimate).
     pub fn novelty(&self) -> f64 {
-        (self.once + 1) as f64 / (self.calls + 1) as f64
+        (self.seen[0] + 1) as f64 / (self.calls + 1) as f64
     }
 
     /// The calls still to come, of `expected` in all, and how many of them will bring a new key.
+    ///
+    /// This is Fisher's estimate of unseen species. It takes the keys' frequencies to follow a gamma
+    /// distribution, which covers both an even spread and a long tail.
     fn outlook(&self, expected: u64) -> (f64, f64) {
-        let ahead =
-            if expected > 0 { expected.saturating_sub(self.calls).max(self.calls / 8) } else { self.calls }
-                as f64;
-        // Chao's estimate of the keys not yet seen.
-        let unseen = 1.0 + (self.once as f64).powi(2) / (2.0 * (self.twice + 1) as f64);
-        (ahead, unseen * (1.0 - (-ahead * self.novelty() / unseen).exp()))
+        let ahead = match expected {
+            0 => self.calls,
+            _ => expected.saturating_sub(self.calls).max(self.calls / 8),
+        } as f64;
+        let [once, twice, thrice] = self.seen.map(|keys| keys as f64);
+        let (first_ratio, second_ratio) = (2.0 * (twice + 1.0) / (once + 1.0), 3.0 * thrice / (twice + 1.0));
+        let skew = (second_ratio - first_ratio).clamp(1e-6, 1.0);
+        let shape = first_ratio / skew - 1.0 + 1e-6;
+        let growth = 1.0 + skew * ahead / self.calls.max(1) as f64;
+        (ahead, once * (1.0 - growth.powf(-shape)) / (shape * skew))
     }
 
     /// Whether enough of the calls to come will repeat a key to pay for remembering answers.
     pub fn will_repeat(&self, expected: u64) -> bool {
         let (ahead, new) = self.outlook(expected);
-        new < 0.85 * ahead
+        new < 0.75 * ahead
     }
 
     /// Whether to load now, if this thread is to make `expected` calls in all.
     pub fn favours(&self, load_cost: f64, expected: u64) -> bool {
-        let asking = self.queries as f64 * QUERY + self.steps as f64 * STEP;
+        let (calls, queries) = (self.calls as f64, self.queries.max(1) as f64);
+        let asking = queries * QUERY + self.steps as f64 * STEP;
         let (ahead, new) = self.outlook(expected);
-        let saving = new * asking / self.queries.max(1) as f64 + ahead * HIT;
+        let saving = new * asking / queries + (ahead - new) * hit_saving(queries + new);
         // The first keys of a file may be unlike the rest, so some evidence has to be paid for.
-        saving > load_cost && asking + self.calls as f64 * HIT > load_cost / 32.0
+        saving > load_cost && asking + calls * hit_saving(queries) > load_cost / 32.0
     }
 }

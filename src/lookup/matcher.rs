@@ -206,6 +206,10 @@ impl Matcher {
         Some(Self { keys, range: Some(others.iter().try_fold(first.clone(), Rule::merge)?), repeats })
     }
 
+    pub fn has_number_key(&self) -> bool {
+        matches!(&self.keys[..], [rule] if rule.conversion == Conversion::Number)
+    }
+
     /// Whether an argument is a null that no row can match.
     pub fn rules_out(&self, args: &[Value]) -> bool {
         self.keys.iter().any(|rule| args[rule.arg].is_null() && !rule.null_matches && rule.through.is_none())

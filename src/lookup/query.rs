@@ -194,8 +194,9 @@ impl Query {
     pub fn load_cost(&self, handle: &Handle) -> f64 {
         *self.load_cost.get_or_init(|| {
             let rows = forecast::estimate_rows(&handle.lock(), &self.statement.footprint.reads);
-            let is_sorted = self.preload.as_ref().is_ok_and(|preload| preload.is_sorted);
-            forecast::load_cost(rows.unwrap_or(f64::INFINITY), is_sorted)
+            let rows = rows.unwrap_or(f64::INFINITY);
+            // SQL that cannot be preloaded still has a size, which says whether its keys are sparse.
+            forecast::load_cost(rows, self.preload.as_ref().ok())
         })
     }
 

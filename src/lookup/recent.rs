@@ -17,10 +17,10 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// Counts a call, and gives the count. It stops at four, so that a hot entry is only read.
+    /// Counts a call, and gives the count. It stops at five, so that a hot entry is only read.
     #[inline(always)]
     pub fn used(&mut self) -> u8 {
-        if self.uses < 4 {
+        if self.uses < 5 {
             self.uses += 1;
         }
         self.uses
