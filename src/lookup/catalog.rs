@@ -6,13 +6,15 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use indexmap::IndexMap;
 
+use super::Signature;
+use super::Usage;
 use super::budget::Budget;
 use super::definition::{self, Definition, chain};
 use super::file_tables::{self, FileTables};
 use super::memory::Memory;
+use super::memory::forecast;
 use super::query::{Demand, Query};
 use super::report::{LookupPlan, LookupReport, Tally};
-use super::{Signature, Usage, forecast};
 use crate::Result;
 use crate::job::{Cache, Job};
 use crate::sqlite::{Database, Databases, Handle, Tables, mentions, tokens};

@@ -130,11 +130,11 @@ pub fn encode(value: Value, mut write: impl FnMut(&[u8])) {
 }
 
 /// The values that `encode` or `key` wrote.
-pub(super) fn decode(bytes: &[u8]) -> Values<'_> {
+pub(crate) fn decode(bytes: &[u8]) -> Values<'_> {
     Values(bytes)
 }
 
-pub(super) struct Values<'a>(&'a [u8]);
+pub(crate) struct Values<'a>(&'a [u8]);
 
 impl<'a> Iterator for Values<'a> {
     type Item = Value<'a>;

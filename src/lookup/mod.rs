@@ -4,29 +4,19 @@
 //! thread's recent answers, the preloaded table or hot keys that all threads share, and SQLite.
 //! A cache that cannot be sure of an answer does not give one.
 
-mod ahead;
 mod answer;
-mod batch;
 mod budget;
-mod cache_file;
 mod calls;
 mod catalog;
-mod cells;
 mod definition;
 mod file_tables;
-mod forecast;
 mod indexes;
-mod intervals;
 mod key;
-mod load;
-mod matcher;
 mod memory;
 mod placeholders;
 mod preload;
 mod query;
-mod recent;
 mod report;
-mod shape;
 mod statement;
 mod table;
 #[cfg(test)]
@@ -37,6 +27,7 @@ pub(crate) use catalog::Catalog;
 pub(crate) use report::Tally;
 pub use report::{LookupPlan, LookupReport, MissingKey};
 
+use self::preload::shape;
 use crate::data::Column;
 
 /// What a script needs to know of a lookup.

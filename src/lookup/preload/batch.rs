@@ -1,10 +1,10 @@
 //! One statement for many keys. It spares each key the opening and closing of SQLite's cursors.
 
-use super::answer::Answer;
 use super::shape::Shape;
-use super::statement::{Statement, Wanted};
 use crate::Result;
 use crate::data::Value;
+use crate::lookup::answer::Answer;
+use crate::lookup::statement::{Statement, Wanted};
 use crate::sqlite::{self, rewrite};
 
 /// The keys in one batch.

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use xxhash_rust::xxh3::Xxh3;
 
-use super::table::Table;
+use super::Table;
 use crate::{Error, Result};
 
 /// Raise the number when `Table` changes its layout or its meaning.

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::key::load;
 use crate::data::Value;
+use crate::lookup::key::load;
 
 /// The bytes of text that fit in a head.
 const HEAD: usize = 14;

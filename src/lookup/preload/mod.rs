@@ -1,8 +1,11 @@
 //! The one statement that fetches a lookup's answers for all arguments.
 
-use super::batch;
-use super::matcher::{Matcher, Rule};
-use super::shape::{Obstacle, Relation, Shape, Sort, Term, UNUSUAL};
+pub mod batch;
+pub mod matcher;
+pub mod shape;
+
+use self::matcher::{Matcher, Rule};
+use self::shape::{Obstacle, Relation, Shape, Sort, Term, UNUSUAL};
 use super::statement::Statement;
 use crate::sqlite::{Connection, quote, tokens};
 

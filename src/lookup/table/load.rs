@@ -5,17 +5,17 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 
-use super::Usage;
-use super::budget::Budget;
 use super::cells::{Cells, Repeats};
 use super::intervals::{Cut, Intervals, Span, covered, cuts_of};
-use super::key;
-use super::matcher::Rule;
-use super::preload::Preload;
-use super::shape::Relation;
-use super::statement::Statement;
-use super::table::{Keys, Members, Pick, Table};
+use super::{Keys, Members, Pick, Table};
 use crate::data::{Arena, Value};
+use crate::lookup::Usage;
+use crate::lookup::budget::Budget;
+use crate::lookup::key;
+use crate::lookup::preload::Preload;
+use crate::lookup::preload::matcher::Rule;
+use crate::lookup::preload::shape::Relation;
+use crate::lookup::statement::Statement;
 use crate::sqlite::{self, Connection};
 use crate::{Error, Result};
 

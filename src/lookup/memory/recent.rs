@@ -2,9 +2,9 @@
 
 use lru::LruCache;
 
-use super::answer::Answer;
-use super::budget::Budget;
-use super::key::{Word, load};
+use crate::lookup::answer::Answer;
+use crate::lookup::budget::Budget;
+use crate::lookup::key::{Word, load};
 
 /// Memory is taken from the budget in steps of this size. The first is free.
 const STEP: usize = 64 << 10;

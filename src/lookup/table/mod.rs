@@ -1,15 +1,20 @@
 //! The full cache: a lookup's rows in memory, read by all threads without a lock.
 
+pub mod cache_file;
+mod cells;
+pub mod intervals;
+pub mod load;
+
 use std::ops::Range;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use self::cells::Cells;
+use self::intervals::Intervals;
 use super::answer::Found;
-use super::cells::Cells;
-use super::intervals::Intervals;
 use super::key::{self, Word};
-use super::matcher::{Evaluate, Matcher};
+use super::preload::matcher::{Evaluate, Matcher};
 use crate::data::{Arena, Value};
 
 /// What `lookup` gives for a key, or for an interval of one.

@@ -6,10 +6,11 @@ use std::ops::Range;
 
 use hashbrown::HashTable;
 
-use super::answer::Answer;
-use super::intervals::sort_key;
-use super::{batch, key};
 use crate::data::Value;
+use crate::lookup::answer::Answer;
+use crate::lookup::key;
+use crate::lookup::preload::batch;
+use crate::lookup::table::intervals::sort_key;
 
 /// A longer key or answer is not worth the room.
 const LONGEST: usize = 1024;

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::key::{self, Word};
 use super::shape::{Relation, Term};
 use crate::data::{Arena, Kind, Value};
+use crate::lookup::key::{self, Word};
 use crate::sqlite::{self, Connection};
 
 /// What a comparison turns its argument into, where it can.

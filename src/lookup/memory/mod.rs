@@ -1,18 +1,22 @@
 //! What one thread knows of one query's answers, and how it finds the next.
 
+mod ahead;
+pub mod forecast;
+mod recent;
+
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::{HashMap, HashSet};
 use rusqlite::StatementStatus;
 
-use super::ahead::Ahead;
+use self::ahead::Ahead;
+use self::forecast::Forecast;
+use self::recent::Recent;
 use super::answer::{Answer, Found};
-use super::batch;
 use super::catalog::Catalog;
-use super::forecast::Forecast;
 use super::key::{self, Word, key};
+use super::preload::batch;
 use super::query::Query;
-use super::recent::Recent;
 use super::statement::{Statement, Wanted, picked};
 use crate::data::{Arena, Names, Value};
 use crate::job::Cache;

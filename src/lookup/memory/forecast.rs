@@ -3,7 +3,7 @@
 //! Costs are rough nanoseconds from `benches/caches.py`. They are counted and not timed, so a job
 //! makes the same choice on every run.
 
-use super::preload::Preload;
+use crate::lookup::preload::Preload;
 use crate::sqlite::{Connection, Tables};
 
 const QUERY: f64 = 1200.0;
