@@ -87,11 +87,8 @@ fn source(plan: &Plan) -> Vec<String> {
 
 fn lookup(plan: &Plan, id: usize, described: &LookupPlan) -> Vec<String> {
     let (signature, usage) = (&plan.catalog.signatures()[id], &plan.program.effects.lookups[id]);
-    let mut lines = vec![format!("cache: {}", described.strategy)];
-    if !described.shared_with.is_empty() {
-        lines.push(format!("shares its cache with: {}", described.shared_with.join(", ")));
-    }
-    lines.extend(described.query_plan.iter().map(|step| format!("query plan: {step}")));
+    let mut lines: Vec<String> =
+        format!("cache {described}").lines().map(|line| line.trim().into()).collect();
     // A fallback's columns are also read under the name of the lookup that falls back on it.
     let is_fallback = plan.job.lookups.values().any(|other| other.fallback.as_ref() == Some(&signature.name));
     if usage.called && !is_fallback {

@@ -16,10 +16,6 @@ use super::{Exit, JobArgs, print, say};
 
 /// Run a job in every way on scratch copies, check that the results agree, and time each way
 #[derive(Args)]
-#[command(after_help = "Examples:
-  rowpump compare job.toml
-  rowpump compare job.toml --variants auto,staged --limit 100000
-  rowpump compare job.toml --html comparison.html")]
 pub struct Compare {
     #[command(flatten)]
     job: JobArgs,
@@ -68,7 +64,7 @@ impl Compare {
             limit: self.limit,
             cache_sizes: self.html.is_some(),
             worker: Some(&worker),
-            on_run: Some(&|label, round| spinner.set_message(format!("round {round}: {label}"))),
+            on_run: Some(&|run| spinner.set_message(run.to_owned())),
         };
         let compared = watch(options, false, |options| job.compare(options, &settings));
         spinner.finish_and_clear();

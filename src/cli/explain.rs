@@ -9,9 +9,6 @@ use super::{Exit, JobArgs, print};
 
 /// Show how a job would run: engine, threads, caches, columns and staged SQL
 #[derive(Args)]
-#[command(after_help = "Examples:
-  rowpump explain job.toml
-  rowpump explain job.toml --cache full")]
 pub struct Explain {
     #[command(flatten)]
     job: JobArgs,

@@ -101,6 +101,7 @@ impl Differ<'_> {
             ([Vec::new(), Vec::new()], [0, 0], 0, Vec::new());
         // Sums of hashes do not depend on the order of the rows.
         let mut sums = [0_u128; 2];
+        let mut values_differ = false;
         loop {
             for side in 0..2 {
                 counts[side] += u64::from(sides[side].next(&mut records[side])?);
@@ -113,6 +114,7 @@ impl Differ<'_> {
                 if rows.len() < SHOWN_ROWS {
                     let fields = [0, 1]
                         .map(|side| (!records[side].is_empty()).then(|| sides[side].fields(&records[side])));
+                    values_differ |= fields[0] != fields[1];
                     rows.push(DifferingRow { number: counts[0].max(counts[1]), cells: self.cells(fields) });
                 }
             } else if records[0].is_empty() {
@@ -128,6 +130,8 @@ impl Differ<'_> {
             format!("the number of rows is {found}, not {expected}")
         } else if sums[0] == sums[1] {
             "the rows are the same, but in another order".into()
+        } else if !values_differ {
+            "the rows shown differ in their quotes: one run has text where the other does not".into()
         } else {
             format!(
                 "{} of {expected} rows {}",

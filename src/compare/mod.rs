@@ -45,8 +45,8 @@ pub struct Settings<'s> {
     /// Makes the command for a process that calls [`serve`]. Without it the runs are made in this
     /// process, and their memory is not measured.
     pub worker: Option<&'s dyn Fn() -> Command>,
-    /// Is told of each run as it begins, with the number of the round.
-    pub on_run: Option<&'s dyn Fn(&str, usize)>,
+    /// Is told the round and the variant of each run as it begins.
+    pub on_run: Option<&'s dyn Fn(&str)>,
 }
 
 impl Job {
@@ -126,7 +126,7 @@ impl Race<'_> {
         if entry.error.is_some() || (is_slow && self.settings.runs.is_none()) {
             return Ok(());
         }
-        self.settings.on_run.inspect(|tell| tell(&entry.label, round + 1));
+        self.settings.on_run.inspect(|tell| tell(&format!("round {}: {}", round + 1, entry.label)));
         let (scratch, monitor) = (self.differ.scratch, &self.options.monitor);
         scratch.reset()?;
         (self.trial.variant, self.trial.cache_rows) = (entry.variant, entry.cache_rows);

@@ -59,7 +59,8 @@ impl Comparison {
                     )?;
                     for cell in &row.cells {
                         let [column, expected, found] =
-                            [&cell.column, shown(&cell.expected), shown(&cell.found)].map(escaped);
+                            [&cell.column, &shown(&cell.expected), &shown(&cell.found)]
+                                .map(|text| escaped(text));
                         let (class, mark) = if cell.differs { ("differs", "≠ ") } else { ("", "") };
                         write!(f, r#"<tr class="{class}"><td>{mark}{column}<td>{expected}<td>{found}"#)?;
                     }

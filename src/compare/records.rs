@@ -43,7 +43,7 @@ impl<'s> Records<'s> {
     }
 
     pub fn of_query(query: &'s mut rusqlite::Statement) -> Self {
-        let columns = query.column_names().into_iter().map(String::from).collect();
+        let columns = query.column_names().map(String::from).collect();
         Self { columns, origin: Origin::Table(query.raw_query()) }
     }
 

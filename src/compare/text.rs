@@ -54,7 +54,7 @@ impl Comparison {
                             [format!("  row {}", grouped(row.number)), reference.clone(), label.clone()];
                         let cells = row.cells.iter().map(|cell| {
                             let name = format!("  {} {}", if cell.differs { '≠' } else { ' ' }, cell.column);
-                            vec![name, shown(&cell.expected).into(), shown(&cell.found).into()]
+                            vec![name, shown(&cell.expected), shown(&cell.found)]
                         });
                         writeln!(f)?;
                         write_table(
@@ -126,8 +126,13 @@ fn bar(share: f64) -> String {
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
 }
 
-pub(super) fn shown(value: &Option<String>) -> &str {
-    value.as_deref().unwrap_or("(missing)")
+/// Quotes show what would be invisible.
+pub(super) fn shown(value: &Option<String>) -> String {
+    match value {
+        None => "(missing)".into(),
+        Some(text) if text.is_empty() || text.trim() != text => format!("\"{text}\""),
+        Some(text) => text.clone(),
+    }
 }
 
 pub(super) fn duration(seconds: f64) -> String {
