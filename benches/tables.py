@@ -73,7 +73,13 @@ def lay_out(work: Workload, folder: Path) -> None:
     chance = random.Random(1)
     old, lines = [], []
     for n in range(work.rows):
-        row = [f"C{n:07}", f"Customer {n}", f"City {chance.randrange(500)}", f"user{n}@example.org", str(n % 1000)]
+        row = [
+            f"C{n:07}",
+            f"Customer {n}",
+            f"City {chance.randrange(500)}",
+            f"user{n}@example.org",
+            str(n % 1000),
+        ]
         fate = chance.random()
         if fate >= work.new:
             old.append(tuple(row))
@@ -87,7 +93,9 @@ def lay_out(work: Workload, folder: Path) -> None:
     index = f"CREATE UNIQUE INDEX by_key ON t({'id, valid_from' if work.dimension else 'id'});"
     with closing(sqlite3.connect(folder / "start.db")) as db, db:
         if work.dimension:
-            db.execute(f"CREATE TABLE t(sk INTEGER PRIMARY KEY, {COLUMNS}, version INT, valid_from TEXT, valid_to TEXT)")
+            db.execute(
+                f"CREATE TABLE t(sk INTEGER PRIMARY KEY, {COLUMNS}, version INT, valid_from TEXT, valid_to TEXT)"
+            )
             db.executemany("INSERT INTO t VALUES (NULL, ?, ?, ?, ?, ?, 1, '2024-01-01', '9999-12-31')", old)
         else:
             db.execute(f"CREATE TABLE t({COLUMNS})")
@@ -113,7 +121,10 @@ def seconds(command: list[str], database: Path) -> float:
 
 
 def same_rows(folder: Path) -> bool:
-    with closing(sqlite3.connect(folder / "rowpump.db")) as ours, closing(sqlite3.connect(folder / "shell.db")) as theirs:
+    with (
+        closing(sqlite3.connect(folder / "rowpump.db")) as ours,
+        closing(sqlite3.connect(folder / "shell.db")) as theirs,
+    ):
         rows = (db.execute("SELECT * FROM t ORDER BY rowid") for db in (ours, theirs))
         return all(one == other for one, other in zip(*rows, strict=True))
 
@@ -128,11 +139,16 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             lay_out(WORKLOADS[name], folder)
-            rounds = [[seconds(command, folder / db) for db, command in commands.items()] for _ in range(ROUNDS)]
+            rounds = [
+                [seconds(command, folder / db) for db, command in commands.items()] for _ in range(ROUNDS)
+            ]
             if not same_rows(folder):
                 sys.exit(f"{name}: the two tables differ")
         ours, theirs = map(statistics.median, zip(*rounds))
-        print(f"{name:20} rowpump {ours:5.2f} s   sqlite3 {theirs:5.2f} s   {theirs / ours:4.1f} times as fast", flush=True)
+        print(
+            f"{name:20} rowpump {ours:5.2f} s   sqlite3 {theirs:5.2f} s   {theirs / ours:4.1f} times as fast",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -38,7 +38,8 @@ fn facts_refer_to_the_version_in_force_on_their_day() {
         );
         assert_eq!(
             query(
-                "SELECT sale_id, customer_key, sku, amount FROM fact_sales JOIN dim_product USING (product_key) ORDER BY 1"
+                "SELECT sale_id, customer_key, sku, amount
+                 FROM fact_sales JOIN dim_product USING (product_key) ORDER BY 1"
             ),
             ["1|1|TEA|9", "2|1|MUG|9", "3|3|TEA|13.5", "4|2|POT|24.95", "5|4|TEA|40.5", "6|0|MUG|18"]
         );

@@ -109,9 +109,8 @@ fn add_rows(
     databases: &Databases,
 ) -> Result<()> {
     let table = spec.table.as_ref().map(|table| format!("SELECT * FROM {}", sqlite::quote(table)));
-    let path = spec.database.as_ref().or(job.database.as_ref());
-    let Some((sql, path)) = table.or(spec.query.clone()).zip(path) else { return Ok(()) };
-    let database = databases.get(path);
+    let database = refusals::database_of(job, databases, &spec.database);
+    let Some((sql, database)) = table.or(spec.query.clone()).zip(database) else { return Ok(()) };
     let handle = database.connect()?;
     let footprint = database.footprint(&handle.lock(), &sql)?;
     refusals::repeatable(job, key, databases, &footprint)?;

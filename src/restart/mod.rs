@@ -91,8 +91,9 @@ impl Restart {
         let (connection, table) = (self.handle.lock(), &self.destination);
         let failed = |cause| self.database.failure(cause);
         connection.execute_batch(TABLES).map_err(failed)?;
-        const CHOSEN: &str = "FROM rowpump_checkpoint WHERE destination = ? AND (NOT finished OR source = ?) ORDER BY finished";
-        let chosen = |columns| format!("SELECT {columns} {CHOSEN}");
+        // The format is read first and by itself, since it decides what the other columns are.
+        const CHOSEN: &str = "WHERE destination = ? AND (NOT finished OR source = ?) ORDER BY finished";
+        let chosen = |columns| format!("SELECT {columns} FROM rowpump_checkpoint {CHOSEN}");
         let found =
             connection.query_row(&chosen("format, finished"), [table, &self.source], |row| row.try_into());
         let found =

@@ -5,12 +5,17 @@ use std::sync::Arc;
 
 use crate::Result;
 use crate::job::{Job, Key};
-use crate::sqlite::{Database, Databases, Footprint, changes_rows};
+use crate::sqlite::{Database, Databases, Footprint, changes_rows, quote};
+
+/// The database of a section: its own, or else the job's.
+pub(super) fn database_of(job: &Job, databases: &Databases, own: &Option<PathBuf>) -> Option<Arc<Database>> {
+    own.as_ref().or(job.database.as_ref()).map(|path| databases.get(path))
+}
 
 /// The database that holds the checkpoint, if nothing that the job writes is outside it.
 pub(super) fn restartable(job: &Job, databases: &Databases) -> Result<Arc<Database>> {
     job.destinations().try_for_each(|(key, spec)| spec.check(job, &key))?;
-    let of = |own: &Option<PathBuf>| own.as_ref().or(job.database.as_ref()).map(|path| databases.get(path));
+    let of = |own| database_of(job, databases, own);
     let database =
         job.destination.commit_every.and_then(|_| of(&job.destination.database)).ok_or_else(|| {
             job.mistake(&["destination"], "only a load into a table with `commit_every` can be resumed")
@@ -32,10 +37,10 @@ pub(super) fn restartable(job: &Job, databases: &Databases) -> Result<Arc<Databa
 
 /// Refuses a source query that would give other rows once part of the load is committed.
 pub(super) fn repeatable(job: &Job, key: Key, databases: &Databases, source: &Footprint) -> Result<()> {
-    let of = |own: &Option<PathBuf>| own.as_ref().or(job.database.as_ref()).map(|path| databases.get(path));
+    let of = |own| database_of(job, databases, own);
     let mut writes = Vec::new();
     for (_, spec) in job.destinations() {
-        let delete = spec.table.as_ref().map(|table| format!("DELETE FROM {}", crate::sqlite::quote(table)));
+        let delete = spec.table.as_ref().map(|table| format!("DELETE FROM {}", quote(table)));
         writes.extend(delete.zip(of(&spec.database)));
     }
     for spec in job.lookups.values() {

@@ -82,7 +82,11 @@ fn the_position_and_rejects_come_back_as_they_were_committed() {
     let (_databases, restart) = folder.open(&job, "", true).unwrap();
     assert_eq!(format!("{:?}", restart.resumed()), format!("{:?}", Some(position)));
     let mut rejects = Vec::new();
-    restart.rejects(|lines| Ok(rejects.extend_from_slice(lines))).unwrap();
+    let replayed = restart.rejects(|lines| {
+        rejects.extend_from_slice(lines);
+        Ok(())
+    });
+    replayed.unwrap();
     assert_eq!(rejects, b"first\nsecond\n");
 }
 

@@ -241,7 +241,8 @@ const CHANGES: [&str; 5] = ["k", "day", "city", "email", "phone"];
 const FAULTS: [&str; 4] = [
     "SELECT k FROM t GROUP BY k HAVING sum(now) != 1 OR count(DISTINCT quote(email)) != 1",
     "SELECT k FROM t WHERE valid_from >= valid_to OR now != (valid_to = '9999-12-31')",
-    "SELECT k FROM (SELECT *, row_number() OVER by_date AS position, lead(valid_from, 1, '9999-12-31') OVER by_date AS next
+    "SELECT k FROM (SELECT *, row_number() OVER by_date AS position,
+     lead(valid_from, 1, '9999-12-31') OVER by_date AS next
      FROM t WINDOW by_date AS (PARTITION BY k ORDER BY valid_from)) WHERE version != position OR valid_to != next",
     "SELECT id FROM t GROUP BY id HAVING count(*) > 1 OR id IS NULL",
 ];
@@ -253,7 +254,8 @@ fn a_dimension_holds_each_keys_history_in_whatever_order_it_comes() {
         String::new(),
         format!("CREATE TABLE t(id, {COLUMNS})"),
         format!(
-            "CREATE TABLE t(id, {COLUMNS}, PRIMARY KEY (k, version)) WITHOUT ROWID; CREATE UNIQUE INDEX one ON t(k) WHERE now"
+            "CREATE TABLE t(id, {COLUMNS}, PRIMARY KEY (k, version)) WITHOUT ROWID;
+             CREATE UNIQUE INDEX one ON t(k) WHERE now"
         ),
     ];
     for (seed, setup) in setups.iter().cycle().take(18).enumerate() {
