@@ -41,7 +41,18 @@ impl Partition {
         }
         // The job's own types come last, and so count. A format is for text, and not for what is a date already.
         for (name, declared) in &whole.types {
-            let is_date = matches!(types.shift_remove(name), Some(Type::Date(_) | Type::DateTime(_)));
+            let given = types.shift_remove(name).unwrap_or(Type::Text);
+            if given == Type::Text
+                && matches!(declared, Type::Decimal | Type::Float)
+                && whole.decimal.is_none()
+            {
+                return Err(refusal(&format!(
+                    "each would guess the decimal mark of `{name}` from its own rows"
+                ))
+                .at(job.place(&["source", "types", name]))
+                .remedy("set `decimal = \".\"` or `decimal = \",\"` under [source]"));
+            }
+            let is_date = matches!(given, Type::Date(_) | Type::DateTime(_));
             types.insert(
                 name.clone(),
                 if is_date { declared.kind().name().parse()? } else { declared.clone() },

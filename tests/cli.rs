@@ -295,6 +295,9 @@ fn a_job_whose_rows_depend_on_each_other_is_not_partitioned() {
         assert_has(&shell.expect(2, "rowpump partition job.toml --column int=n --describe"), reason);
         assert_has(&shell.expect(2, "rowpump partition job.toml --column int=n"), reason);
     }
+    shell.write("job.toml", "source = { path = 'in.csv', types = { n = 'decimal' } }");
+    assert_has(&shell.expect(2, "rowpump partition job.toml --column text=n"), "decimal mark of `n`");
+    shell.expect(0, "rowpump partition job.toml --column float=n");
 }
 
 #[test]

@@ -178,8 +178,9 @@ fn the_manual_has_exactly_the_commands_and_options() {
     let listed = |pattern: &str, text: &str| -> Vec<String> {
         Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].into()).collect()
     };
-    let section =
-        |title: &str| manual.split("\n## ").find(|section| section.to_lowercase().starts_with(&format!("{title}\n")));
+    let section = |title: &str| {
+        manual.split("\n## ").find(|section| section.to_lowercase().starts_with(&format!("{title}\n")))
+    };
     let help = shell.run("rowpump -h").1;
     let commands = listed(r"(?m)^  ([a-z]+)  ", &help);
     assert!(commands.contains(&"run".into()), "{help}");
