@@ -90,7 +90,7 @@ impl RunArgs {
         if !self.quiet && !report.pipe_closed {
             super::say(&report);
         }
-        Ok(if report.rows.rejected > 0 { Exit::DoneWithRejects } else { Exit::Done })
+        Ok(if report.rows.rejected > 0 && !report.pipe_closed { Exit::DoneWithRejects } else { Exit::Done })
     }
 }
 

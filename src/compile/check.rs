@@ -1,11 +1,11 @@
 //! Finds the mistakes that types show: those that would fail every row that reaches them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::infer::Types;
-use super::ir::{Access, Code, Expr, Function, Node, Op, Phase, Var};
+use super::ir::{Access, Code, Expr, Function, Node, Op, Phase, Span, Var};
 use super::ty::{Shape, Ty};
-use super::{Inputs, Script};
+use super::{Inputs, Script, discards};
 use crate::data::{Arena, Kind, Kinds};
 use crate::runtime::{check_arity, discarded, no_source_row, unexpected};
 use crate::{Error, Result, functions};
@@ -18,50 +18,108 @@ struct Checker<'c> {
     copies: HashMap<Var, usize>,
     /// Whether this function has called `type_of`, which may keep values from code that they do not suit.
     tests_types: bool,
+    /// Mismatches in a branch of a function. They count only if no call of it suits that branch.
+    doubts: Vec<(Site, Error)>,
+    /// The places where some call's types fit.
+    fitting: BTreeSet<Site>,
+}
+
+/// An op of the script, whichever expansion of its function it is in.
+type Site = (Span, String);
+
+/// Where an expression stands.
+#[derive(Clone, Copy)]
+struct Setting {
+    phase: Option<Phase>,
+    /// How many functions it is inside, the phase included.
+    depth: usize,
+    /// Whether it is in a branch of the innermost one.
+    in_branch: bool,
 }
 
 pub(super) fn check(script: &Script, inputs: &Inputs, types: &Types) -> Result<()> {
-    let mut checker = Checker { script, inputs, types, copies: HashMap::new(), tests_types: false };
+    let mut checker = Checker {
+        script,
+        inputs,
+        types,
+        copies: HashMap::new(),
+        tests_types: false,
+        doubts: Vec::new(),
+        fitting: BTreeSet::new(),
+    };
     let Code { phases, functions } = &script.inlined;
-    for (phase, body) in phases {
-        checker.expr(body, Some(*phase))?;
+    let phases = phases.iter().map(|(phase, body)| (Some(*phase), body));
+    for (phase, body) in phases.chain(functions.iter().map(|function| (None, &function.body))) {
+        checker.expr(body, Setting { phase, depth: 0, in_branch: false })?;
+        if let Some((span, name)) = discards::find(body, phase.is_none(), types) {
+            return Err(script.mistake(span, discarded(name)));
+        }
     }
-    functions.iter().try_for_each(|function| checker.expr(&function.body, None))
+    for phase in [Phase::Start, Phase::Finish] {
+        let (mut assignment, mut emits) = (None, false);
+        script.inlined.visit(&[phase], &mut |expr| match expr.op() {
+            Some(Op::SetDst(_) | Op::SetDstAt | Op::SetDstRow) => assignment = assignment.or(Some(expr.span)),
+            Some(Op::Emit | Op::DstAssigned | Op::DstRow) => emits = true,
+            _ => {}
+        });
+        if let Some(span) = assignment.filter(|_| !emits) {
+            return Err(script.mistake(
+                span,
+                Error::mistake("start() and finish() do not write `dst` by themselves")
+                    .remedy("call emit() after the assignments"),
+            ));
+        }
+    }
+    let certain = checker.doubts.into_iter().find(|(site, _)| !checker.fitting.contains(site));
+    certain.map_or(Ok(()), |((span, _), error)| Err(script.mistake(span, error)))
 }
 
 impl Checker<'_> {
-    fn expr(&mut self, expr: &Expr, phase: Option<Phase>) -> Result<()> {
+    fn expr(&mut self, expr: &Expr, setting: Setting) -> Result<()> {
         if let Node::If(arms, otherwise) = &expr.node
             && let [(Expr { node: Node::Op(Op::Is(kind), tested), .. }, _)] = arms.as_slice()
             && *kind != Kind::Null
             && !tested[0].ty.kinds.has(*kind)
         {
-            return self.expr(otherwise, phase);
+            return self.expr(otherwise, setting);
         }
         let tested_outside = self.tests_types;
+        let mut inner = setting;
+        if let Node::Scope(..) = expr.node {
+            inner = Setting { depth: setting.depth + 1, in_branch: false, ..setting };
+        }
         for child in expr.children() {
-            self.expr(child, phase)?;
+            self.expr(child, inner)?;
+            // What follows a condition, or a branch that can leave, may not be reached.
+            inner.in_branch |=
+                matches!(expr.node, Node::If(..) | Node::And(_) | Node::Or(_) | Node::Try { .. })
+                    || can_leave(child);
         }
         match &expr.node {
             Node::Scope(..) => self.tests_types = tested_outside,
             Node::Op(Op::Function(function), _) if function.name == "type_of" => self.tests_types = true,
+            Node::Let(var, value) if let Some(name) = self.source_name(value) => {
+                self.copies.insert(*var, name);
+            }
             _ => {}
-        }
-        if let Node::Let(var, value) = &expr.node
-            && let Some(name) = self.source_name(value)
-        {
-            self.copies.insert(*var, name);
         }
         let (op, receiver, args) = match &expr.node {
             Node::Op(op, args) => (op, None, args),
             Node::Mutate(var, op, args) => (op, Some(&self.types.variables[var.0]), args),
             _ => return Ok(()),
         };
+        self.misuse(op, args, setting.phase)
+            .map_or(Ok(()), |error| Err(self.script.mistake(expr.span, error)))?;
         let types: Vec<&Ty> = receiver.into_iter().chain(args.iter().map(|arg| &arg.ty)).collect();
-        let mistake = self
-            .misuse(op, args, phase)
-            .or_else(|| self.mismatch(op, &types, args).filter(|_| !self.tests_types));
-        mistake.map_or(Ok(()), |error| Err(self.script.mistake(expr.span, error)))
+        let site = || (expr.span, format!("{op:?}"));
+        match self.mismatch(op, &types, args) {
+            None if setting.in_branch && setting.depth > 1 => drop(self.fitting.insert(site())),
+            None => {}
+            Some(_) if setting.in_branch && self.tests_types => {}
+            Some(error) if setting.in_branch && setting.depth > 1 => self.doubts.push((site(), error)),
+            Some(error) => return Err(self.script.mistake(expr.span, error)),
+        }
+        Ok(())
     }
 
     fn misuse(&self, op: &Op, args: &[Expr], phase: Option<Phase>) -> Option<Error> {
@@ -93,6 +151,14 @@ impl Checker<'_> {
             Op::Function(function) if function.name == "[]" => {
                 return self.unknown_field(types[0], kinds[0], &args[1]);
             }
+            Op::Function(function)
+                if function.name == "contains"
+                    && let [Shape::Items(items)] = types[0].shapes.as_slice()
+                    && kinds[0] == Kinds::ARRAY =>
+            {
+                let items = items.not_null().kinds;
+                refused(&Function::builtin("==", 2), &[kinds[1], items]).filter(|_| !items.is_empty())
+            }
             Op::Append(_) if kinds[0].overlaps(Kinds::ARRAY) => None,
             Op::Function(function) | Op::Append(function) => refused(function, &kinds),
             Op::State(position, Access::Append(plus)) if args.len() == 1 => {
@@ -108,7 +174,7 @@ impl Checker<'_> {
             Op::SetDstRow | Op::EmitTo(_) if !kinds[0].overlaps(Kinds::MAP | Kinds::ROW) => {
                 Some(unexpected(Kinds::MAP | Kinds::ROW, "an output row", kinds[0]))
             }
-            Op::Discard(name) if kinds[0] == Kinds::TEXT => return Some(discarded(name)),
+
             _ => None,
         }?;
         let mut columns = args
@@ -131,18 +197,31 @@ impl Checker<'_> {
             };
             return Function::property(name).returns(&[kinds]).is_empty().then(|| error.remedy(remedy));
         }
-        let lookups: Vec<usize> = container
-            .shapes
-            .iter()
-            .map(|shape| if let Shape::Lookup(id) = shape { Some(*id) } else { None })
-            .collect::<Option<_>>()?;
-        let wrong = key.constant().filter(|_| {
-            kinds == Kinds::ROW && lookups.iter().all(|id| self.inputs.field(*id, key).is_none())
-        })?;
-        let lookup = &self.inputs.lookups[*lookups.first()?];
-        let wrong = wrong.view(&Arena::new()).to_string();
-        let error = Error::mistake(format!("lookup `{}` has no column `{wrong}`", lookup.name));
-        Some(error.suggest(&wrong, lookup.columns.iter().map(|column| &column.name)))
+        // A map may lack a key on purpose. A row, or a map that stands in for one, may not.
+        let wrong = key.constant().filter(|_| kinds.within(Kinds::ROW | Kinds::MAP))?;
+        let mut rows = Vec::new();
+        for shape in &container.shapes {
+            let (owner, columns) = match shape {
+                Shape::Lookup(id) if self.inputs.field(*id, key).is_none() => {
+                    (format!("lookup `{}`", self.inputs.lookups[*id].name), &self.inputs.lookups[*id].columns)
+                }
+                Shape::Source
+                    if key
+                        .text()
+                        .is_some_and(|name| self.inputs.columns.iter().all(|column| column.name != name)) =>
+                {
+                    ("the source".into(), &self.inputs.columns)
+                }
+                Shape::Key(name, _) if key.text() != Some(name) => continue,
+                _ => return None,
+            };
+            rows.push((owner, columns));
+        }
+        let ((owner, columns), wrong) = (rows.first()?, wrong.view(&Arena::new()).to_string());
+        Some(
+            Error::mistake(format!("{owner} has no column `{wrong}`"))
+                .suggest(&wrong, columns.iter().map(|column| &column.name)),
+        )
     }
 
     fn source_name(&self, expr: &Expr) -> Option<usize> {
@@ -152,4 +231,9 @@ impl Checker<'_> {
             _ => None,
         }
     }
+}
+
+/// Whether a statement is a branch that ends its function, loop pass or row.
+fn can_leave(statement: &Expr) -> bool {
+    matches!(&statement.node, Node::If(arms, _) if arms.iter().any(|(_, then)| then.ty.kinds.is_empty()))
 }

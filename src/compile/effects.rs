@@ -36,6 +36,9 @@ pub(super) fn effects(script: &Script, inputs: &Inputs, types: &Types) -> Effect
     for function in &script.inlined.functions {
         effects.use_columns(&function.body.ty, None);
     }
+    if types.is_open {
+        effects.lookups.iter_mut().for_each(|usage| usage.columns.fill(true));
+    }
     effects
 }
 
@@ -46,7 +49,9 @@ impl Effects {
             Node::Op(Op::State(_, Access::Set | Access::Append(_) | Access::Push), _) => {
                 &mut self.changes_state
             }
-            Node::Op(Op::State(_, Access::Call(function, _)), _) if function.name == "remove" => {
+            Node::Op(Op::State(_, Access::Call(function, _)), _)
+                if crate::script::stock::changes_receiver(function.name) =>
+            {
                 &mut self.changes_state
             }
             Node::Method(..) | Node::Closure(..) | Node::Invoke(..) => &mut self.interpreted,

@@ -1,23 +1,31 @@
 //! Gives every expression a type. A variable's type covers all that is ever assigned to it.
 
-use super::ir::{Access, Code, Expr, Function, Node, Op, Var};
+use super::ir::{Access, Code, Expr, Function, Node, Op, Span, Var};
 use super::ty::{Shape, Ty};
 use super::{Inputs, Symbols};
-use crate::data::{Arena, Kinds, Owned};
+use crate::data::{Arena, Column, Kinds, Owned};
+use crate::script::stock;
 
 struct Inference<'i> {
     inputs: &'i Inputs,
+    symbols: &'i Symbols,
     /// The types of the variables, labels, state values and named `dst` columns, one after another.
     slots: Vec<Ty>,
     first_label: usize,
     first_state: usize,
     first_column: usize,
+    /// What is assigned to `dst` as a whole, or by a computed name.
+    whole_dst: Ty,
+    /// Whether the script has a part that only the interpreter runs. What that stores is not known.
+    is_open: bool,
     changed: bool,
 }
 
 pub(crate) struct Types {
     pub variables: Vec<Ty>,
     pub state: Vec<Ty>,
+    /// Whether values can go where their types cannot be followed.
+    pub is_open: bool,
 }
 
 /// Annotates every expression of `code`.
@@ -28,7 +36,17 @@ pub(super) fn infer(code: &mut Code, symbols: &Symbols, inputs: &Inputs) -> Type
     slots.extend(inputs.state.iter().map(constant));
     let first_column = slots.len();
     slots.resize(first_column + symbols.output_names.len(), Ty::default());
-    let mut inference = Inference { inputs, slots, first_label, first_state, first_column, changed: true };
+    let mut inference = Inference {
+        inputs,
+        symbols,
+        slots,
+        first_label,
+        first_state,
+        first_column,
+        whole_dst: Ty::default(),
+        is_open: false,
+        changed: true,
+    };
     let params = code.functions.iter().flat_map(|function| &function.params);
     inference.unknown(params.chain([&Var::THIS]));
     while std::mem::take(&mut inference.changed) {
@@ -44,6 +62,7 @@ pub(super) fn infer(code: &mut Code, symbols: &Symbols, inputs: &Inputs) -> Type
     Types {
         variables: inference.slots[..first_label].to_vec(),
         state: inference.slots[first_state..first_column].to_vec(),
+        is_open: inference.is_open,
     }
 }
 
@@ -53,6 +72,9 @@ fn constant(value: &Owned) -> Ty {
             Kinds::MAP,
             entries.iter().map(|(key, value)| Shape::Key(key.clone(), constant(value).likely)),
         ),
+        Owned::Array(items) => {
+            Ty::array_of(&items.iter().fold(Ty::default(), |all, item| all.or(&constant(item))))
+        }
         _ => Ty::of(Kinds::of(value.view(&Arena::new()).kind())),
     }
 }
@@ -67,6 +89,13 @@ impl Inference<'_> {
         for var in vars {
             self.widen(var.0, &Ty::of(Kinds::ANY));
         }
+    }
+
+    /// The type of what the interpreter gives. It may also leave any value in the state, for later rows.
+    fn interpreted(&mut self) -> Ty {
+        self.is_open = true;
+        (self.first_state..self.first_column).for_each(|slot| drop(self.widen(slot, &Ty::of(Kinds::ANY))));
+        Ty::of(Kinds::ANY)
     }
 
     fn all(&mut self, exprs: &mut [Expr]) {
@@ -143,12 +172,12 @@ impl Inference<'_> {
             Node::Method(this, _, args) => {
                 self.all(args);
                 self.unknown([&*this]);
-                Ty::of(Kinds::ANY)
+                self.interpreted()
             }
             Node::Closure(params, body) => {
                 self.unknown(&*params);
                 self.expr(body);
-                Ty::of(Kinds::ANY)
+                self.interpreted()
             }
         };
         &expr.ty
@@ -158,10 +187,10 @@ impl Inference<'_> {
         let null = Ty::of(Kinds::NULL);
         match op {
             Op::Function(function) if function.name == "[]" => self.index(&args[0].ty, &args[1]),
-            Op::Function(function) => function.result(&types(args).collect::<Vec<_>>()),
-            Op::Slice { .. } => Ty::of(args[0].ty.kinds & (Kinds::TEXT | Kinds::ARRAY | Kinds::BLOB)),
+            Op::Function(function) => result(function, &types(args).collect::<Vec<_>>()),
+            Op::Slice { .. } => args[0].ty.only(Kinds::TEXT | Kinds::ARRAY | Kinds::BLOB),
             Op::Interpolate | Op::FileName => Ty::of(Kinds::TEXT),
-            Op::Array => Ty::of(Kinds::ARRAY),
+            Op::Array => Ty::array_of(&types(args).fold(Ty::default(), Ty::or)),
             Op::Map(keys) => Ty::shaped(
                 Kinds::MAP,
                 keys.iter().zip(args).map(|(key, value)| Shape::Key(key.clone(), value.ty.likely)),
@@ -171,9 +200,21 @@ impl Inference<'_> {
             Op::Source(name) => Ty::column(&self.inputs.columns[self.inputs.positions[*name]]),
             Op::SourceRow => Ty::shaped(Kinds::ROW, [Shape::Source]),
             Op::RowNumber => Ty::of(Kinds::INT),
-            // `dst = …` can fill any column, so only the likely kinds are known.
-            Op::Dst(name) => Ty::new(Kinds::ANY, self.slots[self.first_column + name].likely),
+            Op::Dst(name) => {
+                let key = Span::default().constant(Owned::Text(self.symbols.output_name(*name).into()));
+                let from_whole = self.whole_dst.shapes.iter().filter_map(|shape| self.field(shape, &key));
+                from_whole.fold(null, |all, field| all.or(&field)).or(&self.slots[self.first_column + name])
+            }
             Op::DstRow => Ty::shaped(Kinds::ROW, [Shape::Destination]),
+            Op::DstAssigned => Ty::shaped(Kinds::MAP, [Shape::Destination]),
+            Op::SetDstRow | Op::SetDstAt => {
+                self.changed |=
+                    self.whole_dst.join(&if let [row] = args { row.ty.clone() } else { Ty::of(Kinds::MAP) });
+                null
+            }
+            Op::Interpret if args.iter().any(|receiver| receiver.ty.kinds.overlaps(Kinds::MAP)) => {
+                self.interpreted()
+            }
             Op::SetDst(name) => self.widen(self.first_column + name, &args[0].ty),
             Op::State(position, access) => self.state(self.first_state + position, access, args),
             Op::Lookup { id, all: true, .. } => Ty::shaped(Kinds::ARRAY, [Shape::LookupAll(*id)]),
@@ -184,8 +225,6 @@ impl Inference<'_> {
             | Op::Store(_)
             | Op::Push
             | Op::Discard(_)
-            | Op::SetDstAt
-            | Op::SetDstRow
             | Op::Emit
             | Op::EmitTo(_)
             | Op::Print
@@ -198,16 +237,20 @@ impl Inference<'_> {
         let whole = self.slots[slot].clone();
         match (access, args) {
             (Access::Get, []) => whole,
-            (Access::Set, [value]) => self.widen(slot, &Ty::new(value.ty.kinds, value.ty.likely)),
+            (Access::Set, [value]) => self.widen(slot, &value.ty),
             (Access::Append(plus), [_]) => {
                 self.widen(slot, &changed(&Op::Append(plus.clone()), &whole, args))
             }
+            (Access::Push, [_]) => self.widen(slot, &changed(&Op::Push, &whole, args)),
             // A change further in can turn a row into a map, and add any key.
             (Access::Set | Access::Append(_) | Access::Push, _) => {
-                self.widen(slot, &changed_container(&whole, Shape::Unknown))
+                self.widen(slot, &changed_in_any_way(&whole))
             }
             (Access::Get, _) => Ty::of(Kinds::ANY),
             (Access::Call(function, operands), _) => {
+                if function.name == "set" {
+                    self.widen(slot, &changed_in_any_way(&whole));
+                }
                 Ty::of(function.returns(&vec![Kinds::ANY; operands + 1]))
             }
         }
@@ -222,14 +265,33 @@ impl Inference<'_> {
 
     /// What `for` finds in a value, or an int index.
     fn item(&self, items: &Ty) -> Ty {
-        let mut ty = Ty::of(if items.kinds.overlaps(Kinds::TEXT) { Kinds::CHAR } else { Kinds::NONE });
-        for shape in &items.shapes {
-            ty.join(&match shape {
-                Shape::LookupAll(id) => self.lookup_result(*id),
-                _ => Ty::of(Kinds::ANY),
-            });
+        let letters = Ty::of(if items.kinds.overlaps(Kinds::TEXT) { Kinds::CHAR } else { Kinds::NONE });
+        items.shapes.iter().fold(letters, |all, shape| match shape {
+            Shape::LookupAll(id) => all.or(&self.lookup_result(*id)),
+            Shape::Items(items) => all.or(items),
+            Shape::Unknown => all.or(&Ty::of(Kinds::ANY)),
+            Shape::Source | Shape::Destination | Shape::Lookup(_) | Shape::Key(..) => all,
+        })
+    }
+
+    /// What `key` can pick from a row or map of this shape.
+    fn field(&self, shape: &Shape, key: &Expr) -> Option<Ty> {
+        let named = |columns: &[Column], name: &str| {
+            columns
+                .iter()
+                .filter(|column| column.name == name)
+                .map(Ty::column)
+                .reduce(|all, twin| all.or(&twin))
+        };
+        match (shape, key.text()) {
+            (Shape::Source, Some(name)) => named(&self.inputs.columns, name),
+            (Shape::Lookup(id), Some(name)) => named(&self.inputs.lookups[*id].columns, name),
+            (Shape::Lookup(id), None) if let Some(position) = self.inputs.field(*id, key) => {
+                Some(Ty::column(&self.inputs.lookups[*id].columns[position]))
+            }
+            (Shape::Key(known, likely), Some(name)) => (known == name).then(|| Ty::new(Kinds::ANY, *likely)),
+            _ => Some(Ty::of(Kinds::ANY)),
         }
-        ty
     }
 
     fn index(&self, container: &Ty, key: &Expr) -> Ty {
@@ -241,16 +303,28 @@ impl Inference<'_> {
         if let (Some(name), false) = (key.text(), kinds.overlaps(Kinds::MAP | Kinds::ROW)) {
             return Function::property(name).result(&[&container.not_null()]);
         }
-        let field = |shape: &Shape| match shape {
-            Shape::Lookup(id) => self
-                .inputs
-                .field(*id, key)
-                .map(|position| Ty::column(&self.inputs.lookups[*id].columns[position])),
-            _ => None,
+        let missing = match kinds {
+            Kinds::ROW => Kinds::NONE,
+            _ if kinds.within(Kinds::ROW | Kinds::MAP) => Kinds::NULL,
+            _ => Kinds::ANY,
         };
-        let fields =
-            container.shapes.iter().map(field).try_fold(Ty::default(), |all, field| Some(all.or(&field?)));
-        fields.filter(|_| kinds == Kinds::ROW).unwrap_or(Ty::of(Kinds::ANY))
+        container
+            .shapes
+            .iter()
+            .filter_map(|shape| self.field(shape, key))
+            .fold(Ty::of(missing), |all, field| all.or(&field))
+    }
+}
+
+/// What a function returns, with what is known of the containers among that.
+fn result(function: &Function, args: &[&Ty]) -> Ty {
+    let ty = function.result(args);
+    let made_of = |shapes: Ty| Ty { shapes: shapes.shapes, ..ty };
+    match function.name {
+        _ if !ty.kinds.overlaps(Kinds::CONTAINER) || ty.kinds == Kinds::ANY => ty,
+        "+" | "sorted" => made_of(args.iter().copied().fold(Ty::default(), Ty::or)),
+        "split" | "keys" => made_of(Ty::array_of(&Ty::of(Kinds::TEXT))),
+        _ => ty,
     }
 }
 
@@ -260,21 +334,23 @@ fn types(exprs: &[Expr]) -> impl Iterator<Item = &Ty> {
 
 /// What a variable can hold after `op` has changed it.
 fn changed(op: &Op, receiver: &Ty, args: &[Expr]) -> Ty {
+    let array_with =
+        |item: &Ty| if receiver.kinds.overlaps(Kinds::ARRAY) { Ty::array_of(item) } else { Ty::default() };
     match (op, args) {
-        (Op::Append(plus), [value]) => {
-            plus.result(&[receiver, &value.ty]).or(&changed_container(receiver, Shape::Unknown))
+        (Op::Append(plus), [value]) => result(plus, &[receiver, &value.ty])
+            .or(&array_with(&value.ty.only(Kinds::ANY.without(Kinds::ARRAY)))),
+        (Op::Push, [item]) => array_with(&item.ty),
+        (Op::Store(_), [key, value]) if receiver.kinds.overlaps(Kinds::MAP | Kinds::ROW) => {
+            let added = key.text().map_or(Shape::Unknown, |key| Shape::Key(key.into(), value.ty.likely));
+            Ty::shaped(Kinds::MAP, [added]).or(&array_with(&value.ty))
         }
-        (Op::Store(_), [key, value]) => changed_container(
-            receiver,
-            key.text().map_or(Shape::Unknown, |key| Shape::Key(key.into(), value.ty.likely)),
-        ),
-        _ => changed_container(receiver, Shape::Unknown),
+        (Op::Store(_), [_, item]) => array_with(&item.ty),
+        (Op::Function(function), _) if !stock::adds_items(function.name) => Ty::default(),
+        _ => changed_in_any_way(receiver),
     }
 }
 
-fn changed_container(receiver: &Ty, added: Shape) -> Ty {
-    match receiver.kinds & Kinds::CONTAINER {
-        Kinds::NONE => Ty::default(),
-        kinds => Ty::shaped(if kinds.overlaps(Kinds::ROW) { kinds | Kinds::MAP } else { kinds }, [added]),
-    }
+fn changed_in_any_way(receiver: &Ty) -> Ty {
+    let kinds = receiver.kinds & Kinds::CONTAINER;
+    Ty::of(if kinds.overlaps(Kinds::ROW) { kinds | Kinds::MAP } else { kinds })
 }

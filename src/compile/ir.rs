@@ -106,6 +106,8 @@ pub(crate) enum Op {
     /// A column of `dst`, by its position in `Symbols::output_names`.
     Dst(usize),
     DstRow,
+    /// The columns of `dst` that are assigned, as a map: what `emit("name", dst)` writes.
+    DstAssigned,
     SetDst(usize),
     /// `dst[name] = value`, with a name that is computed.
     SetDstAt,
@@ -143,7 +145,7 @@ pub(crate) enum Access {
     Set,
     Append(Function),
     Push,
-    /// `contains`, `get`, `len`, `is_empty` or `remove`, with this many arguments after the receiver.
+    /// `contains`, `get`, `len`, `is_empty`, `pop`, `remove` or `set`, with this many arguments after the receiver.
     Call(Function, usize),
 }
 

@@ -1,6 +1,7 @@
 //! From a script's text to a checked, typed program: parse, lower, infer, check.
 
 mod check;
+mod discards;
 mod effects;
 mod infer;
 pub(crate) mod ir;

@@ -39,7 +39,7 @@ struct Offer {
 
 #[derive(PartialEq)]
 enum Origin {
-    /// `dst.name = …`
+    /// `dst.name = …`, or a key of a map.
     Named,
     /// The source column at this position, as part of `src`.
     Source(usize),
@@ -82,7 +82,7 @@ pub(super) fn outputs(script: &Script, inputs: &Inputs, job: &Job) -> Result<Vec
                 let error = Error::mistake("the names of these columns are not known before the run");
                 return Err(script.mistake(
                     span,
-                    error.remedy(format!("list them under [{}]: columns = [\"…\"]", key.join("."))),
+                    error.remedy(format!("start from the source's with `dst = src`, or list them under [{}]: columns = [\"…\"]", key.join("."))),
                 ));
             }
             (None, _) => offered_columns(&offers),
@@ -123,8 +123,8 @@ fn offer_row(
                 offers.extend(destination.into_iter().flat_map(|output| parts(&output.columns)))
             }
             Shape::Lookup(id) => offers.extend(parts(&inputs.lookups[*id].columns)),
-            Shape::Key(name, likely) => offers.push(part(name, *likely)),
-            Shape::LookupAll(_) | Shape::Unknown => {}
+            Shape::Key(name, likely) => offers.push(Offer { origin: Origin::Named, ..part(name, *likely) }),
+            Shape::LookupAll(_) | Shape::Items(_) | Shape::Unknown => {}
         }
     }
     !row.shapes.contains(&Shape::Unknown)
@@ -169,7 +169,10 @@ fn stated_columns(
     let left_out: Vec<&Offer> =
         offers.iter().filter(|offer| output.position(&offer.name).is_none()).collect();
     if let Some(Offer { name, span, .. }) = left_out.iter().find(|offer| offer.origin == Origin::Named) {
-        let error = Error::mistake(format!("`{name}` is not among the destination's `columns`"));
+        let error = Error::mistake(format!(
+            "`{name}` is not among the `columns` of [{}]",
+            key[..key.len() - 1].join(".")
+        ));
         return Err(script.mistake(*span, error.suggest(name, stated)));
     }
     // A listed column may stay empty on purpose, but not while a column of nearly its name is dropped.

@@ -1,7 +1,7 @@
 //! Reads the script and the modules that it imports, and has Rhai parse them.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -24,6 +24,8 @@ pub(super) struct File {
     pub imports: Vec<(String, usize)>,
     /// The keys of each map literal, by its position. The syntax tree loses the order of those with constant values.
     pub map_keys: HashMap<Position, Vec<String>>,
+    /// The names that are given another value after they are declared.
+    pub reassigned: HashSet<String>,
 }
 
 pub(super) fn parse(job: &Job) -> Result<Vec<File>> {
@@ -72,7 +74,19 @@ fn parse_file(document: Document) -> Result<File> {
         token
     });
     let ast = engine.compile(&document.text).map_err(|error| explain(&error, &document))?;
-    Ok(File { document, ast, imports: Vec::new(), map_keys: map_keys(&tokens.take()) })
+    let tokens = tokens.take();
+    let reassigned = tokens.array_windows().filter_map(|window| match window {
+        [(Token::Let | Token::Const | Token::Period, _), _, _] => None,
+        [_, (Token::Identifier(name), _), (Token::Equals, _)] => Some(name.to_string()),
+        _ => None,
+    });
+    Ok(File {
+        document,
+        ast,
+        imports: Vec::new(),
+        map_keys: map_keys(&tokens),
+        reassigned: reassigned.collect(),
+    })
 }
 
 fn map_keys(tokens: &[(Token, Position)]) -> HashMap<Position, Vec<String>> {
@@ -115,9 +129,18 @@ fn explain(ParseError(cause, position): &ParseError, document: &Arc<Document>) -
         Error::mistake(format!("`{word}` is a reserved word in Rhai"))
             .remedy(format!(r#"reach a column of that name with brackets: src["{word}"], dst["{word}"]"#))
     } else if let ParseErrorType::Reserved(word) = &**cause {
-        let remedy =
-            if matches!(word.as_str(), "null" | "nil") { "null is written ()" } else { "use another name" };
+        let remedy = if matches!(word.as_str(), "null" | "nil") {
+            "null is written ()"
+        } else {
+            "use another name, or put a key of a map in quotes"
+        };
         Error::mistake(format!("`{word}` is a reserved word in Rhai")).remedy(remedy)
+    } else if let ParseErrorType::BadInput(rhai::LexError::MalformedEscapeSequence(_)) = **cause {
+        Error::mistake(cause.to_string())
+            .remedy(r##"double the backslash, or use a raw string, as for a pattern: #"\d+"#"##)
+    } else if let ParseErrorType::ExprTooDeep = **cause {
+        Error::mistake(format!("this nests more than {MAX_NESTING} deep"))
+            .remedy("use `switch` or a lookup for a long chain of `else if`")
     } else {
         Error::mistake(cause.to_string())
     };

@@ -22,6 +22,8 @@ pub(crate) enum Shape {
     Lookup(usize),
     /// The array that `lookup_all` gives for this lookup.
     LookupAll(usize),
+    /// An array that the script built from values of this type.
+    Items(Box<Ty>),
     /// A map that the script gave this key, with the likely kinds of its value.
     Key(String, Kinds),
     Unknown,
@@ -50,15 +52,31 @@ impl Ty {
 
     /// Widens this type to cover `other`. True if that changed it.
     pub fn join(&mut self, other: &Ty) -> bool {
-        let before = (self.kinds, self.likely, self.shapes.len());
+        let mut changed = !other.kinds.within(self.kinds) || !other.likely.within(self.likely);
         self.kinds = self.kinds | other.kinds;
         self.likely = self.likely | other.likely;
         for shape in &other.shapes {
-            if !self.shapes.contains(shape) {
+            let own_items = self
+                .shapes
+                .iter_mut()
+                .find_map(|own| if let Shape::Items(items) = own { Some(items) } else { None });
+            if let (Some(own), Shape::Items(items)) = (own_items, shape) {
+                changed |= own.join(items);
+            } else if !self.shapes.contains(shape) {
                 self.shapes.push(shape.clone());
+                changed = true;
             }
         }
-        before != (self.kinds, self.likely, self.shapes.len())
+        changed
+    }
+
+    /// An array of such items. What arrays inside it hold is not tracked, so that types stay finite.
+    pub fn array_of(items: &Ty) -> Ty {
+        let flatten =
+            |shape: &Shape| if matches!(shape, Shape::Items(_)) { Shape::Unknown } else { shape.clone() };
+        let items = Ty { shapes: Vec::new(), ..*items }
+            .or(&Ty::shaped(Kinds::NONE, items.shapes.iter().map(flatten)));
+        Ty::shaped(Kinds::ARRAY, [Shape::Items(items.into())])
     }
 
     pub fn or(mut self, other: &Ty) -> Ty {
@@ -73,19 +91,24 @@ impl Ty {
 
     /// Whether compiled code may take `value`, which comes from outside the script, as having this type.
     pub fn admits(&self, value: Value, inputs: &Inputs) -> bool {
-        let is_result = |id: usize, value: Value| match (&inputs.lookups[id].columns[..], value) {
-            ([only], _) => only.kinds.has(value.kind()),
-            (columns, Value::Row(row)) => {
-                columns.len() == row.values.len()
-                    && columns.iter().zip(row.values).all(|(column, value)| column.kinds.has(value.kind()))
-            }
-            _ => false,
+        let is_row_of = |columns: &[Column], value: Value| {
+            matches!(value, Value::Row(row) if columns.len() == row.values.len()
+                && columns.iter().zip(row.entries()).all(|(column, (name, value))| column.name == name && column.kinds.has(value.kind())))
+        };
+        let is_result = |id: usize, value: Value| match &inputs.lookups[id].columns[..] {
+            [only] => only.kinds.has(value.kind()),
+            columns => is_row_of(columns, value),
         };
         let fits = |shape: &Shape| match (shape, value) {
+            (Shape::Source, _) => is_row_of(&inputs.columns, value),
             (Shape::Lookup(id), _) => is_result(*id, value),
             (Shape::LookupAll(id), Value::Array(rows)) => rows.iter().all(|row| is_result(*id, *row)),
-            (Shape::LookupAll(_), _) => false,
-            _ => true,
+            (Shape::Items(items), Value::Array(values)) => {
+                values.iter().all(|value| items.admits(*value, inputs))
+            }
+            (Shape::LookupAll(_) | Shape::Items(_), _)
+            | (Shape::Key(..) | Shape::Destination, Value::Array(_)) => false,
+            (Shape::Key(..) | Shape::Destination | Shape::Unknown, _) => true,
         };
         let is_single = !Kinds::CONTAINER.has(value.kind());
         self.kinds.has(value.kind()) && (is_single || self.shapes.is_empty() || self.shapes.iter().any(fits))

@@ -26,6 +26,21 @@ pub(crate) enum Owned {
 }
 
 impl Owned {
+    /// About how much memory the value points to.
+    pub fn heap_bytes(&self) -> usize {
+        let inner = |value: &Owned| size_of::<Owned>() + value.heap_bytes();
+        match self {
+            Owned::Text(text) => text.len(),
+            Owned::Blob(bytes) => bytes.len(),
+            Owned::Array(items) => items.iter().map(inner).sum(),
+            Owned::Row(_, values) => values.iter().map(inner).sum(),
+            Owned::Map(entries) => {
+                entries.iter().map(|(key, value)| size_of::<String>() + key.len() + inner(value)).sum()
+            }
+            _ => 0,
+        }
+    }
+
     /// Borrows the value. Only containers use the arena.
     #[inline]
     pub fn view<'a>(&'a self, arena: &'a Arena) -> Value<'a> {

@@ -30,10 +30,11 @@ group! {
     "[]=" (array: ARRAY, at: INT, item: ANY) -> ARRAY = {
             let copy = cx.arena.alloc_slice_copy(array);
             copy[position(Value::Array(array), at, array.len())?] = item;
-            cx.admit_items(0, copy)?;
+            cx.admit_items(array.len() - 1, &[item])?;
             &*copy
         },
-        (fields: MAP | ROW, key: TEXT, item: ANY) -> MAP = map(cx, entries(fields).chain([(key, item)]))?,
+        (fields: MAP, key: TEXT, item: ANY) -> MAP = with_entry(cx, fields, key, item)?,
+        (row: ROW, key: TEXT, item: ANY) -> MAP = map(cx, entries(Value::Row(row)).chain([(key, item)]))?,
         (row: ROW, at: INT, item: ANY) -> MAP = {
             let key = &row.names[position(Value::Row(row), at, row.values.len())?];
             map(cx, row.entries().chain([(key.as_str(), item)]))?
@@ -173,4 +174,14 @@ fn property<'a>(cx: &'a Context, value: Value<'a>, name: &str) -> Result<Value<'
     } else {
         error
     })
+}
+
+fn with_entry<'a>(cx: &'a Context, map: Value<'a>, key: &'a str, item: Value<'a>) -> Result<Value<'a>> {
+    let Value::Map(old) = map else { super::table::not_admitted() };
+    let (before, after) =
+        (old.partition_point(|(known, _)| *known < key), old.partition_point(|(known, _)| *known <= key));
+    let kept = old.len() - (after - before);
+    cx.admit_items(kept, &[item])?;
+    let mut entries = old[..before].iter().copied().chain([(key, item)]).chain(old[after..].iter().copied());
+    Ok(Value::Map(cx.arena.alloc_slice_fill_with(kept + 1, |_| entries.next().unwrap_or((key, item)))))
 }

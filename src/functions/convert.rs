@@ -29,6 +29,9 @@ group! {
     /// Null if the value equals the marker, and otherwise the value.
     /// "N/A".null_if("N/A") => ()
     "null_if" (value: ANY, marker: ANY) -> ANY = (!equal(value, marker)?).then_some(value);
+    /// The error itself. `catch` gives text here and a map in stock Rhai, so `error.message` works in both.
+    /// "no such code".message() => "no such code"
+    "message" (error: TEXT) -> TEXT = error;
     /// The name of the kind, as Rhai spells it.
     /// [type_of(1), type_of(1.5), type_of(""), type_of(())] => ["i64", "f64", "string", "()"]
     "type_of" (value: ANY) -> TEXT = match value.kind() {

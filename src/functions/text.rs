@@ -107,6 +107,12 @@ group! {
             cx.array(text.splitn(most_parts(text, parts), separator))?,
         (text: TEXT) -> ARRAY = cx.array(text.split_whitespace().chain(text.is_empty().then_some("")))?,
         (text: TEXT, at: INT) -> ARRAY = cx.array(<[&str; 2]>::from(split_at(text, at)))?;
+    /// The lines, without their line ends.
+    /// "a\r\nb\n".lines() => ["a", "b"]
+    "lines" (text: TEXT) -> ARRAY = cx.array(text.lines())?;
+    /// How many times the part occurs, without overlap.
+    /// "a,b,c".count(",") => 2
+    "count" (text: TEXT, part: TEXT | CHAR) -> INT = text.matches(part).count();
     /// Splits from the end, and gives the last part first.
     /// "a.b.c".split_rev(".", 2) => ["c", "a.b"]
     "split_rev" (text: TEXT, separator: TEXT | CHAR) -> ARRAY =

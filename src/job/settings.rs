@@ -48,7 +48,7 @@ pub struct Limits {
     /// Loop passes and calls of script functions, for one row.
     pub operations: u64,
     pub text_size: ByteSize,
-    /// Items in an array or map, those of nested ones included.
+    /// Items in an array or map, with those inside the latest one put into it.
     pub array_size: usize,
     /// How long to wait for a locked database or destination, in seconds.
     pub lock_wait: f64,
@@ -61,7 +61,7 @@ impl Default for Limits {
             columns: 20_000,
             operations: 10_000_000,
             text_size: ByteSize::mib(64),
-            array_size: 1_000_000,
+            array_size: 10_000_000,
             lock_wait: 10.0,
         }
     }

@@ -69,9 +69,8 @@ impl<'p> Native<'p> {
             .collect();
         let ids: Vec<FuncId> = bodies
             .iter()
-            .map(|_| module.declare_anonymous_function(&signature))
-            .collect::<Result<_, _>>()
-            .map_err(|error| error.to_string())?;
+            .map(|_| module.declare_anonymous_function(&signature).map_err(|error| error.to_string()))
+            .collect::<Result<_, _>>()?;
         let (mut context, mut scratch) = (module.make_context(), FunctionBuilderContext::new());
         for (&(phase, params, body), id) in bodies.iter().zip(&ids) {
             context.func.signature = signature.clone();

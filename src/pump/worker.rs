@@ -213,7 +213,9 @@ impl<'w, 'r> Worker<'w, 'r> {
             if segment.stopped
                 || segment.failure.is_some()
                 || segment.rows.rejected > allowance
-                || self.batch.bytes() + segment.reject_lines.len() > MAX_SEGMENT_BYTES
+                || self.batch.bytes() + segment.reject_lines.len() + session.state.logged_bytes
+                    > MAX_SEGMENT_BYTES
+                || self.shared.ledger.is_closed()
             {
                 break;
             }

@@ -92,6 +92,13 @@ impl<'a> Host<'a> {
                 let values = context.arena.alloc_slice_fill_iter(self.dst.iter().copied().map(assigned));
                 return Ok(Value::row(&program.row_names[1], values, &context.arena));
             }
+            Op::DstAssigned => {
+                let entries = program.row_names[1].iter().map(String::as_str).zip(self.dst.iter().copied());
+                return Ok(Value::map(
+                    entries.filter(|(_, value)| !matches!(value, Value::Unassigned)),
+                    &context.arena,
+                ));
+            }
             Op::State(position, access) => {
                 return Ok(self.session.state.access(
                     *position,

@@ -10,6 +10,10 @@ use crate::functions::Context;
 pub(crate) struct State {
     pub values: Vec<Owned>,
     log: Vec<Change>,
+    /// The latest mark.
+    marked: usize,
+    /// About how much memory the log takes.
+    pub logged_bytes: usize,
 }
 
 /// How to undo one change to the part of `values[position]` that `path` leads to.
@@ -25,24 +29,28 @@ enum Undo {
     Restore(Owned),
     Shorten(usize),
     RestoreEntry(String, Option<Owned>),
+    RestoreItem(usize, Owned),
     Reinsert(usize, Owned),
 }
 
 impl State {
     pub fn new(values: Vec<Owned>) -> Self {
-        Self { values, log: Vec::new() }
+        Self { values, ..Self::default() }
     }
 
     /// A point that `undo_to` can return to, until the next `keep`.
-    pub fn mark(&self) -> usize {
-        self.log.len()
+    pub fn mark(&mut self) -> usize {
+        self.marked = self.log.len();
+        self.marked
     }
 
     pub fn keep(&mut self) {
         self.log.clear();
+        (self.marked, self.logged_bytes) = (0, 0);
     }
 
     pub fn undo_to(&mut self, mark: usize) {
+        self.marked = mark;
         for Change { position, path, undo } in self.log.drain(mark..).rev() {
             let arena = Arena::new();
             let path: Vec<Value> = path.iter().map(|key| key.view(&arena)).collect();
@@ -50,6 +58,7 @@ impl State {
                 (part, Undo::Restore(old)) => *part = old,
                 (Owned::Text(text), Undo::Shorten(length)) => text.truncate(length),
                 (Owned::Array(items), Undo::Shorten(length)) => items.truncate(length),
+                (Owned::Array(items), Undo::RestoreItem(index, item)) => items[index] = item,
                 (Owned::Array(items), Undo::Reinsert(index, item)) => items.insert(index, item),
                 (Owned::Map(entries), Undo::RestoreEntry(key, Some(old))) => drop(entries.insert(key, old)),
                 (Owned::Map(entries), Undo::RestoreEntry(key, None)) => drop(entries.remove(&key)),
@@ -79,7 +88,14 @@ impl State {
             Some(done) => done,
             None => by_copy(part, detach(part), beyond, access, operands, context)?,
         };
-        if let Some(undo) = undo {
+        // Once a row has logged a value whole, its further changes to that value need no record.
+        let restores_whole = |change: &Change| {
+            change.position == position && change.path.is_empty() && matches!(change.undo, Undo::Restore(_))
+        };
+        if let Some(undo) = undo.filter(|_| !self.log[self.marked..].iter().rev().take(8).any(restores_whole))
+        {
+            self.logged_bytes +=
+                size_of::<Change>() + if let Undo::Restore(old) = &undo { old.heap_bytes() } else { 0 };
             let path = path[..path.len() - beyond.len()].iter().map(|key| (*key).into()).collect();
             self.log.push(Change { position, path, undo });
         }
@@ -127,24 +143,25 @@ fn in_place<'a>(
     let count = |length: usize, name| {
         (if name == "len" { Value::Int(length as i64) } else { Value::Bool(length == 0) }, None)
     };
-    if matches!(access, Access::Set | Access::Append(_) | Access::Push)
-        && Kinds::CONTAINER.has(operands[0].kind())
-    {
+    if operands.iter().any(|operand| Kinds::CONTAINER.has(operand.kind())) {
         context.admit_items(0, operands)?;
     }
     Ok(Some(match (access, part, beyond, operands) {
         (Access::Set, part, [], [value]) => changed(Undo::Restore(std::mem::replace(part, (*value).into()))),
-        (Access::Set, Owned::Map(entries), [Value::Text(key)], [value]) => {
+        (Access::Set, Owned::Map(entries), [Value::Text(key)], [value])
+        | (Access::Call(..), Owned::Map(entries), [], [Value::Text(key), value]) => {
             changed(Undo::RestoreEntry((*key).into(), entries.insert((*key).into(), (*value).into())))
         }
         (Access::Get, Owned::Map(_), [Value::Text(_)], _) => (Value::Null, None),
         (Access::Get, Owned::Array(items), [Value::Text(name @ ("len" | "is_empty"))], _) => {
             count(items.len(), *name)
         }
-        (Access::Append(_), Owned::Text(text), [], [Value::Text(added)]) => {
-            context.admit_text(text.len() + added.len())?;
-            text.push_str(added);
-            changed(Undo::Shorten(text.len() - added.len()))
+        (Access::Append(_), Owned::Text(text), [], [added @ (Value::Text(_) | Value::Char(_))]) => {
+            let length = text.len();
+            let added = added.to_string();
+            context.admit_text(length + added.len())?;
+            text.push_str(&added);
+            changed(Undo::Shorten(length))
         }
         (Access::Append(_), Owned::Array(items), [], [Value::Array(added)]) => {
             context.admit_items(items.len(), added)?;
@@ -175,7 +192,19 @@ fn in_place<'a>(
                 ),
             }
         }
-        (Access::Call(function, _), Owned::Map(entries), [], []) => count(entries.len(), function.name),
+        (Access::Call(..), Owned::Array(items), [], [Value::Int(index), value]) => {
+            let Some(index) = item_at(items, *index) else { return Ok(Some((Value::Null, None))) };
+            changed(Undo::RestoreItem(index, std::mem::replace(&mut items[index], (*value).into())))
+        }
+        (Access::Call(function, _), Owned::Array(items), [], []) if function.name == "pop" => {
+            match items.pop() {
+                Some(last) => (detach(&last), Some(Undo::Reinsert(items.len(), last))),
+                None => (Value::Null, None),
+            }
+        }
+        (Access::Call(function, _), Owned::Map(entries), [], []) if function.name != "pop" => {
+            count(entries.len(), function.name)
+        }
         (Access::Call(function, _), Owned::Array(items), [], []) => count(items.len(), function.name),
         _ => return Ok(None),
     }))

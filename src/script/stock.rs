@@ -81,6 +81,23 @@ pub(crate) fn changes_receiver(name: &str) -> bool {
     CHANGING.contains(&name)
 }
 
+/// Whether a call can put values into its receiver that were not there.
+pub(crate) fn adds_items(name: &str) -> bool {
+    matches!(
+        name,
+        "append"
+            | "fill_with"
+            | "for_each"
+            | "insert"
+            | "merge"
+            | "mixin"
+            | "pad"
+            | "push"
+            | "set"
+            | "splice"
+    )
+}
+
 /// An engine with Rhai's container packages, and none of those whose rules we replace.
 pub(super) fn engine() -> Engine {
     let mut engine = Engine::new_raw();
@@ -101,10 +118,7 @@ pub(super) fn engine() -> Engine {
 
 /// Refuses a call that would make its receiver too large.
 pub(super) fn admit(name: &str, args: &[&mut Dynamic], context: &Context) -> Result<()> {
-    if !matches!(
-        name,
-        "append" | "fill_with" | "insert" | "merge" | "mixin" | "pad" | "push" | "set" | "splice"
-    ) {
+    if !adds_items(name) {
         return Ok(());
     }
     let added: Vec<Value> =
@@ -130,6 +144,9 @@ pub(super) fn error(cause: &EvalAltResult) -> Error {
         EvalAltResult::ErrorStackOverflow(_) => {
             Error::failure(format!("the script's calls nest more than {MAX_CALL_LEVELS} deep"))
                 .remedy("look for a function that never stops calling itself")
+        }
+        EvalAltResult::ErrorFunctionNotFound(call, _) if call.starts_with("anon$") => {
+            Error::row("a function was called with the wrong number of arguments")
         }
         EvalAltResult::ErrorFunctionNotFound(call, _) => Error::row(format!("there is no function {call}")),
         EvalAltResult::ErrorRuntime(value, _) => Error::row(value.to_string()),

@@ -295,6 +295,23 @@ impl Database {
         done.map(drop).map_err(|cause| self.failure(cause))
     }
 
+    /// Names a row that breaks a deferred foreign key, which SQLite reports only at the commit.
+    pub(super) fn broken_key(&self) -> Option<Error> {
+        let handle = self.connect().ok()?;
+        let connection = handle.lock();
+
+        let first = connection.query_row("PRAGMA main.foreign_key_check", [], |row| {
+            Ok((row.get(0)?, row.get(1)?, row.get(2)?))
+        });
+        let (table, rowid, parent): (String, Option<i64>, String) = first.ok()?;
+        let row = rowid.map_or("a row".into(), |rowid| format!("the row with rowid {rowid}"));
+        let error = Error::failure(format!(
+            "{}: {row} of table {table} has no parent in table {parent}",
+            self.path().display()
+        ));
+        Some(error.remedy("a deferred foreign key is checked only at the commit: look the parent up with on_miss = \"reject\" to set such rows aside"))
+    }
+
     /// Writes the changed pages out, taking the lock that a commit needs.
     pub(super) fn flush(&self) -> Result<()> {
         self.connect()?.lock().cache_flush().map_err(|cause| self.failure(cause))

@@ -162,7 +162,16 @@ impl Databases {
     pub fn commit(&self, go_on: bool) -> Result<()> {
         // A lock or a full disk should stop the first commit, and not one in the middle.
         self.written().skip(1).try_for_each(|database| database.flush())?;
-        self.written().try_for_each(|database| database.control("COMMIT"))?;
+        self.written().try_for_each(|database| {
+            database.control("COMMIT").map_err(|error| {
+                error
+                    .message()
+                    .contains("FOREIGN KEY")
+                    .then(|| database.broken_key())
+                    .flatten()
+                    .unwrap_or(error)
+            })
+        })?;
         self.written().filter(|_| go_on).try_for_each(|database| database.control("BEGIN IMMEDIATE"))
     }
 }

@@ -150,7 +150,7 @@ pub fn script(seed: u64) -> String {
         random: Rng::with_seed(seed),
         variables: Vec::new(),
         in_loop: false,
-        uses_state: seed % 4 == 0,
+        uses_state: seed.is_multiple_of(4),
     };
     format!("{FUNCTIONS}dst.row = row_number();\n{}", writer.block(3))
 }

@@ -38,7 +38,11 @@ impl<'s> Lowerer<'s> {
         };
         let method =
             Callable { frame: Rc::new(Frame { called_at: Some(span), ..Frame::new(file) }), ..method };
-        let place = if changes_receiver { place.clone() } else { Place::value(place.clone().read()) };
+        let place = if changes_receiver {
+            self.changeable(place.clone(), name, span)?
+        } else {
+            Place::value(place.clone().read())
+        };
         let expansion = self.mutate(place, span, |this, items| {
             let for_array = match changes_receiver {
                 true => this.invoke(&method, Some(items), args.to_vec(), span)?,
@@ -48,7 +52,7 @@ impl<'s> Lowerer<'s> {
             };
             // Maps have methods of the same names, which are Rhai's.
             let otherwise = match this.form {
-                Form::Inlined => span.op(Op::Interpret, []),
+                Form::Inlined => span.op(Op::Interpret, [span.var(items)]),
                 Form::Plain => {
                     let (function, mut args) = (
                         Op::Function(this.function(name, args.len() + 1, span)?),

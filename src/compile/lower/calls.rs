@@ -171,6 +171,9 @@ impl<'s> Lowerer<'s> {
                 let position = self.job.outputs.get_index_of(name).ok_or_else(|| {
                     self.unknown_section("output", name, output.span, self.job.outputs.keys())
                 })?;
+                if let Some(Op::DstRow) = args[0].op() {
+                    args[0] = args[0].span.op(Op::DstAssigned, []);
+                }
                 Op::EmitTo(position + 1)
             }
             ("debug", 1) => return Ok(Some(span.op(Op::Print, [span.call("to_debug", args)]))),

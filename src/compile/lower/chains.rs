@@ -6,8 +6,9 @@ use super::Lowerer;
 use super::functions::Argument;
 use super::loops::Range;
 use super::places::{Place, Root};
-use super::statements::RETURN_THEIR_TEXT;
+use super::statements::within;
 use crate::Result;
+use crate::compile::discards::RETURN_THEIR_TEXT;
 use crate::compile::ir::{Access, Expr, Function, Node, Op, Span};
 use crate::data::{Kind, Kinds, Owned};
 use crate::script::stock;
@@ -121,6 +122,15 @@ impl<'s> Lowerer<'s> {
             let result = self.invoke(&function, None, args, *span)?;
             return self.follow(Place::value(result), &mut links.into_iter().skip(1));
         }
+        if let Some(Link { step: Step::Method("contains", args), .. }) = links.first()
+            && let [Argument::Value(value)] = args.as_slice()
+            && let Some(Range { start, end, inclusive }) = self.range(root)?
+        {
+            return self.follow(
+                Place::value(within(value.clone(), start, end, inclusive)),
+                &mut links.into_iter().skip(1),
+            );
+        }
         let place = self.root(root, &mut links)?;
         self.follow(place, &mut links.into_iter())
     }
@@ -151,6 +161,11 @@ impl<'s> Lowerer<'s> {
 
     fn method(&mut self, place: Place, name: &str, args: Vec<Argument<'s>>, span: Span) -> Result<Expr> {
         if let Some(function) = self.script_function(self.frame.file, name, Some(args.len())) {
+            let place = if self.changes_this(&function)? {
+                self.changeable(place, name, span)?
+            } else {
+                Place::value(place.read())
+            };
             return self.mutate(place, span, |this, var| this.invoke(&function, Some(var), args, span));
         }
         if let Some(expansion) = self.expand_callback(&place, name, &args, span)? {
@@ -167,13 +182,18 @@ impl<'s> Lowerer<'s> {
         let function = self.function(name, args.len() + 1, span)?;
         let in_state = match (name, args.len()) {
             ("push", 1) => place.in_state(|| Access::Push, &args, span),
-            ("len" | "is_empty", 0) | ("contains" | "get" | "remove", 1) => {
+            ("len" | "is_empty" | "pop", 0) | ("contains" | "get" | "remove", 1) | ("set", 2) => {
                 place.in_state(|| Access::Call(function.clone(), args.len()), &args, span)
             }
             _ => None,
         };
         if let Some(in_state) = in_state {
             return Ok(in_state);
+        }
+        if matches!(place.root, Root::DstRow) && name == "remove" {
+            return Err(self
+                .mistake(span, "a column cannot be removed from `dst`")
+                .remedy("list the ones to keep under [destination]: columns = [\"…\"]"));
         }
         if matches!(place.root, Root::Dst(_)) && place.keys.is_empty() && RETURN_THEIR_TEXT.contains(&name) {
             args.insert(0, place.read());
@@ -184,11 +204,7 @@ impl<'s> Lowerer<'s> {
             args.insert(0, place.read());
             return Ok(span.op(Op::Function(function), args));
         }
-        if matches!(&place.root, Root::Value(value) if value.is_trivial()) {
-            return Err(self
-                .mistake(span, format!("`{name}` changes its receiver, and this one cannot be changed"))
-                .remedy("copy it into a variable with `let` first"));
-        }
+        let place = self.changeable(place, name, span)?;
         let op = if (name, args.len()) == ("push", 1) { Op::Push } else { Op::Function(function) };
         self.mutate(place, span, |_, var| Ok(span.expr(Node::Mutate(var, op, args))))
     }
@@ -211,7 +227,9 @@ impl<'s> Lowerer<'s> {
         };
         match name.starts_with("order") {
             true => sorted(self, place.read()),
-            false => self.mutate(place, span, |this, var| Ok(span.set(var, sorted(this, span.var(var))?))),
+            false => self.mutate(self.changeable(place, name, span)?, span, |this, var| {
+                Ok(span.set(var, sorted(this, span.var(var))?))
+            }),
         }
     }
 }

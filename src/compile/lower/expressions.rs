@@ -190,6 +190,24 @@ impl<'s> Lowerer<'s> {
         if self.expanding.contains(&(file, name)) {
             return Err(self.mistake(span, format!("the constant `{name}` depends on itself")));
         }
-        self.within(Frame::new(file), name, |this| this.expr(value))
+        let value = self.within(Frame::new(file), name, |this| this.expr(value))?;
+        let mut varies = false;
+        value.visit(&mut |expr| {
+            varies |= match expr.op() {
+                Some(Op::Lookup { id, .. }) => {
+                    let lookup = &self.job.lookups[*id];
+                    lookup.create.is_some() || !lookup.sql.trim_start().to_lowercase().starts_with("select")
+                }
+                op => matches!(op, Some(Op::State(..) | Op::Dst(_) | Op::DstRow | Op::Print)),
+            }
+        });
+        if varies {
+            let error = self.mistake(
+                span,
+                format!("a function cannot use `{name}`, whose value depends on `state`, `dst` or a write"),
+            );
+            return Err(error.remedy("pass it in as an argument"));
+        }
+        Ok(value)
     }
 }

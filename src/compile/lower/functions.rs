@@ -176,20 +176,33 @@ impl<'s> Lowerer<'s> {
         &mut self,
         function: &Callable<'s>,
         this: Option<Var>,
-        args: Vec<Argument<'s>>,
+        mut args: Vec<Argument<'s>>,
         span: Span,
     ) -> Result<Expr> {
         let recursive = self.expanding.contains(&(function.frame.file, function.definition.name.as_str()));
         let affordable = self.inline_budget > 0 && self.expanding.len() < MAX_INLINE_DEPTH;
         let is_callback_method = function.frame.called_at.is_some();
+        for (arg, name) in args.iter_mut().zip(&function.definition.params[function.captured..]) {
+            if let (Argument::Function(given), true) =
+                (&*arg, self.files[function.frame.file].reassigned.contains(name.as_str()))
+            {
+                *arg = Argument::Value(self.closure(given, span)?);
+            }
+        }
         if is_callback_method
-            || (self.form == Form::Inlined && (function.is_closure() || (!recursive && affordable)))
+            || function.is_closure()
+            || (self.form == Form::Inlined && !recursive && affordable)
         {
             self.inline_budget = self.inline_budget.saturating_sub(1);
             let Definition { params, body } = self.definition(function, this.unwrap_or(Var::THIS), &args)?;
             let values = args
                 .into_iter()
                 .filter_map(|arg| if let Argument::Value(value) = arg { Some(value) } else { None });
+            // Written out as Rhai, a `return` would leave the caller.
+            if self.form == Form::Plain && returns_early(&body) {
+                let closure = span.expr(Node::Closure(params, body.into()));
+                return Ok(span.expr(Node::Invoke("call", [closure].into_iter().chain(values).collect())));
+            }
             return Ok(span.after(
                 params
                     .into_iter()
@@ -199,16 +212,24 @@ impl<'s> Lowerer<'s> {
                 body,
             ));
         }
-        let mut args = self.values(args, span)?;
-        if function.is_closure() {
-            args.insert(0, self.closure(function, span)?);
-            return Ok(span.expr(Node::Invoke("call", args)));
-        }
+        let args = self.values(args, span)?;
         let id = self.function_id(function);
         Ok(span.expr(match this {
             Some(this) => Node::Method(this, id, args),
             None => Node::Call(id, args),
         }))
+    }
+
+    /// Whether a method can change `this`.
+    pub(super) fn changes_this(&mut self, method: &Callable<'s>) -> Result<bool> {
+        if self.expanding.contains(&(method.frame.file, method.definition.name.as_str())) {
+            return Ok(true);
+        }
+        let (this, mut changes) = (self.temporary(), false);
+        self.definition(method, this, &[])?.body.visit(&mut |expr| {
+            changes |= matches!(expr.node, Node::Set(var, _) | Node::Mutate(var, ..) | Node::Method(var, ..) if var == this);
+        });
+        Ok(changes)
     }
 
     fn function_id(&mut self, function: &Callable<'s>) -> usize {
@@ -230,4 +251,10 @@ impl<'s> Lowerer<'s> {
             }
         }
     }
+}
+
+fn returns_early(function: &Expr) -> bool {
+    let mut returns = false;
+    function.visit(&mut |expr| returns |= matches!((&function.node, &expr.node), (Node::Scope(own, _), Node::Leave(label, _)) if own == label));
+    returns
 }

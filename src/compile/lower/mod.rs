@@ -187,6 +187,11 @@ impl<'s> Lowerer<'s> {
         self.frame.names.iter().rev().find_map(|(known, binding)| (*known == name).then_some(binding))
     }
 
+    /// A name that may get another value cannot stand for the closure that it starts with.
+    fn is_reassigned(&self, name: &str) -> bool {
+        self.files[self.frame.file].reassigned.contains(name)
+    }
+
     /// Runs `lower` in a block of its own: the names that it declares end with it.
     fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let outer = (self.frame.names.len(), self.frame.innermost_loop, self.frame.caught);

@@ -139,10 +139,6 @@ impl<'s> Lowerer<'s> {
         }
         prelude.extend(keys);
         let assignment = match (&place.root, operator) {
-            // The variable is a closure that was being expanded in place, and no longer stands for that.
-            (Root::Value(Expr { node: Node::Closure(..), .. }), _) => {
-                span.op(Op::Interpret, [place.read(), value])
-            }
             (Root::Value(_), _) => {
                 let error = self.mistake(self.span(root.position()), "this cannot be changed");
                 return Err(error.remedy("assign to a column of dst, a variable, or a named value of state"));
@@ -183,6 +179,24 @@ impl<'s> Lowerer<'s> {
             Root::DstRow => at.op(Op::SetDstRow, [value]),
             Root::State(_) | Root::Value(_) => span.null(),
         })
+    }
+
+    /// Refuses a constant, a parameter or the source as the receiver of a method that changes it.
+    pub(super) fn changeable(&self, place: Place, method: &str, span: Span) -> Result<Place> {
+        match &place.root {
+            Root::Value(value)
+                if value.is_trivial()
+                    || value.constant().is_some()
+                    || matches!(value.op(), Some(Op::SourceRow)) =>
+            {
+                let error = self.mistake(
+                    span,
+                    format!("`{method}` changes its receiver, and this one cannot be changed"),
+                );
+                Err(error.remedy("copy it into a variable with `let` first"))
+            }
+            _ => Ok(place),
+        }
     }
 
     /// Lets `change` work on a variable that holds the place's value, and stores that back.

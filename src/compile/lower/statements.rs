@@ -4,25 +4,11 @@ use std::ops::{Range, RangeInclusive};
 
 use rhai::{ASTFlags, RangeCase, Stmt, StmtBlock, SwitchCasesCollection};
 
-use super::{Binding, Form, Lowerer};
+use super::{Binding, Lowerer};
 use crate::Result;
+use crate::compile::discards::RETURN_THEIR_TEXT;
 use crate::compile::ir::{Expr, Node, Op, Span};
 use crate::data::Owned;
-
-/// Methods that change their text in stock Rhai, and return the result here.
-pub(super) const RETURN_THEIR_TEXT: [&str; 11] = [
-    "append",
-    "clear",
-    "crop",
-    "make_lower",
-    "make_upper",
-    "pad",
-    "remove",
-    "replace",
-    "set",
-    "trim",
-    "truncate",
-];
 
 impl<'s> Lowerer<'s> {
     /// `used` says whether anything takes the value of the block.
@@ -130,7 +116,7 @@ impl<'s> Lowerer<'s> {
         }
         match (expr, last) {
             (rhai::Expr::Stmt(block), _) if self.callable(expr).is_none() => self.block(block, used),
-            (_, rhai::Expr::MethodCall(call, position)) => {
+            (rhai::Expr::FnCall(call, position), _) | (_, rhai::Expr::MethodCall(call, position)) => {
                 let result = self.expr(expr)?;
                 Ok(self.discard(result, call, self.span(*position), used))
             }
@@ -154,7 +140,12 @@ impl<'s> Lowerer<'s> {
     }
 
     fn define(&mut self, name: &'s str, value: &'s rhai::Expr, constant: bool, span: Span) -> Result<Expr> {
-        if let (Form::Inlined, Some(closure)) = (self.form, self.callable(value)) {
+        if name == "dst" && self.expanding.is_empty() {
+            return Err(self
+                .mistake(span, "a variable named `dst` would hide the output row")
+                .remedy("leave out the `let`"));
+        }
+        if let Some(closure) = self.callable(value).filter(|_| !self.is_reassigned(name)) {
             self.frame.names.push((name, Binding::Closure(closure)));
             return Ok(span.null());
         }
