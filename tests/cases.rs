@@ -123,10 +123,7 @@ impl Case {
         }
         let done = command.output()?;
         let (stdout, stderr) = (String::from_utf8(done.stdout)?, String::from_utf8(done.stderr)?);
-        if variant == STAGED
-            && done.status.code() == Some(2)
-            && (self.staged == Some(false) || stderr.contains("not built yet"))
-        {
+        if variant == STAGED && done.status.code() == Some(2) && self.staged == Some(false) {
             return Ok(false);
         }
         ensure!(done.status.code() == Some(self.exit), "{}, not {}:\n{stderr}", done.status, self.exit);

@@ -205,7 +205,11 @@ impl Code {
 
     /// Visits every expression that one of the `phases` can reach, parents first.
     pub fn visit<'c>(&'c self, phases: &[Phase], visitor: &mut impl FnMut(&'c Expr)) {
-        let mut pending: Vec<&Expr> = phases.iter().filter_map(|phase| self.phase(*phase)).collect();
+        self.visit_from(phases.iter().filter_map(|phase| self.phase(*phase)).collect(), visitor);
+    }
+
+    /// Visits the `pending` expressions and the functions that they can call.
+    pub fn visit_from<'c>(&'c self, mut pending: Vec<&'c Expr>, visitor: &mut impl FnMut(&'c Expr)) {
         let mut seen = vec![false; self.functions.len()];
         while let Some(body) = pending.pop() {
             body.visit(&mut |expr| {
@@ -224,9 +228,9 @@ impl Phase {
     pub const ALL: [Phase; 3] = [Phase::Start, Phase::Row, Phase::Finish];
 }
 
-impl Expr {
-    pub fn children(&self) -> Vec<&Expr> {
-        match &self.node {
+macro_rules! children {
+    ($node:expr, $unbox:ident) => {
+        match $node {
             Node::Const(_) | Node::Var(_) | Node::Continue(_) => vec![],
             Node::Let(_, only)
             | Node::Set(_, only)
@@ -242,14 +246,24 @@ impl Expr {
             | Node::Coalesce(all)
             | Node::Call(_, all)
             | Node::Method(_, _, all)
-            | Node::Invoke(_, all) => all.iter().collect(),
+            | Node::Invoke(_, all) => all.into_iter().collect(),
             Node::If(arms, otherwise) => {
-                arms.iter().flat_map(|(test, then)| [test, then]).chain([&**otherwise]).collect()
+                arms.into_iter().flat_map(|(test, then)| [test, then]).chain([otherwise.$unbox()]).collect()
             }
             Node::For { items: first, body: second, .. } | Node::Try { body: first, handler: second } => {
                 vec![first, second]
             }
         }
+    };
+}
+
+impl Expr {
+    pub fn children(&self) -> Vec<&Expr> {
+        children!(&self.node, as_ref)
+    }
+
+    pub fn children_mut(&mut self) -> Vec<&mut Expr> {
+        children!(&mut self.node, as_mut)
     }
 
     pub fn visit<'e>(&'e self, visitor: &mut impl FnMut(&'e Expr)) {

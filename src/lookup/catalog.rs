@@ -30,7 +30,7 @@ pub(crate) struct Catalog {
     pub(super) sites: Vec<(Arc<Database>, Handle)>,
     file_tables: FileTables,
     signatures: Vec<Signature>,
-    reader_of_destination: Option<usize>,
+    readers_of_destination: Vec<usize>,
     source_rows: AtomicU64,
     pub(super) threads: AtomicU64,
 }
@@ -72,7 +72,7 @@ impl Catalog {
             budget: Budget::new(job.memory.as_u64()),
             sites,
             file_tables,
-            reader_of_destination: None,
+            readers_of_destination: Vec::new(),
             source_rows: AtomicU64::new(0),
             threads: AtomicU64::new(0),
         })
@@ -106,13 +106,14 @@ impl Catalog {
         let writers = called().flat_map(|(_, definition)| definition.writers());
         let changed: Tables =
             writers.flat_map(|writer| &writer.footprint.writes).chain(written).cloned().collect();
-        self.reader_of_destination = called().map(|(id, _)| id).find(|id| {
+        let sees_destination = |id: &usize| {
             let definition = &self.definitions[*id];
             let mut footprints =
                 definition.writers().chain([&definition.statement.to]).map(|to| &to.footprint);
             footprints
                 .any(|touched| !touched.reads.is_disjoint(written) || !touched.writes.is_disjoint(written))
-        });
+        };
+        self.readers_of_destination = called().map(|(id, _)| id).filter(sees_destination).collect();
 
         let mut demands: IndexMap<_, Demand> = IndexMap::new();
         for (id, (definition, spec)) in self.definitions.iter().zip(self.job.lookups.values()).enumerate() {
@@ -158,7 +159,20 @@ impl Catalog {
 
     /// A called lookup that depends on the rows already sent to the destinations, if there is one.
     pub fn reader_of_destination(&self) -> Option<&str> {
-        self.reader_of_destination.map(|id| &*self.signatures[id].name)
+        self.readers_of_destination.first().map(|id| &*self.signatures[*id].name)
+    }
+
+    pub fn sees_destination(&self, id: usize) -> bool {
+        self.readers_of_destination.contains(&id)
+    }
+
+    pub fn definition(&self, id: usize) -> &Definition {
+        &self.definitions[id]
+    }
+
+    /// A lookup, then each one that a miss passes to.
+    pub fn chain(&self, id: usize) -> impl Iterator<Item = (usize, &Definition)> {
+        chain(&self.definitions, id).map(|id| (id, &self.definitions[id]))
     }
 
     /// Advice for `check`, such as the index that would help.

@@ -125,11 +125,11 @@ impl Cursor {
             }
             self.used = self.held.len() - rest.len();
             if owner as u64 == number {
-                let values = unpack(row, &self.arena, &query.plan.program.row_names)?;
+                let values = unpack(row, &self.layout, &self.arena);
                 if self.layout.has_script && holds(values[1]) {
                     return Ok(false);
                 }
-                self.layout.write(&values, &self.arena, batch)?;
+                self.layout.write(values, &self.arena, batch)?;
                 // Derived SQL has one row for each, so there is no need to wait for the next.
                 if query.is_derived() {
                     return Ok(true);

@@ -69,7 +69,12 @@ pub(super) fn register(connection: &Connection, plan: &Plan, sql: &str) -> rusql
             connection
                 .create_scalar_function(name, 1, FLAGS, |call| Ok(exact::is_failure(call.get_raw(0))))?;
         } else if name == "rhai_collect" {
-            connection.create_aggregate_function(name, 1, FLAGS, Collect(plan.program.row_names.clone()))?;
+            connection.create_aggregate_function(
+                name,
+                1,
+                FLAGS,
+                Collect { row_names: plan.program.row_names.clone(), most: plan.job.limits.array_size },
+            )?;
         } else if let Some(body) = name.strip_prefix(EXACT).and_then(exact_body) {
             let row_names = plan.program.row_names.clone();
             connection.create_scalar_function(name, -1, FLAGS, move |call| {
@@ -162,12 +167,16 @@ fn exact_body(name: &str) -> Option<Body> {
         "slice" => by_op(Op::Slice { inclusive: false }, Some(3)),
         "slice_through" => by_op(Op::Slice { inclusive: true }, Some(3)),
         "unassigned" => Box::new(|_, _, _| Ok(Value::Unassigned)),
-        "bool" | "is_true" | "sql" | "kind" => {
+        "bool" | "is_true" | "sql" | "kind" | "column" => {
             let name = name.to_owned();
             Box::new(move |args, context, _| match (name.as_str(), &*args) {
                 ("bool", [Value::Int(flag)]) => Ok(Value::Bool(*flag != 0)),
                 ("is_true", [value]) => Ok(Value::Int((*value == Value::Bool(true)).into())),
                 ("sql", [value]) => sqlite::stored(*value, &context.arena),
+                ("column", [Value::Map(entries), Value::Text(key)]) => Ok(entries
+                    .iter()
+                    .find(|entry| entry.0 == *key)
+                    .map_or(Value::Unassigned, |entry| entry.1)),
                 ("kind", [value]) => Ok(Value::Text(value.kind().name())),
                 _ => Err(misuse()),
             })
@@ -201,7 +210,10 @@ fn exact_body(name: &str) -> Option<Body> {
 }
 
 /// `rhai_collect(x)`: an array of the values of all the rows.
-struct Collect(Vec<Names>);
+struct Collect {
+    row_names: Vec<Names>,
+    most: usize,
+}
 
 impl Aggregate<Result<Vec<Owned>, String>, Cell> for Collect {
     fn init(&self, _: &mut sql::Context) -> rusqlite::Result<Result<Vec<Owned>, String>> {
@@ -209,7 +221,10 @@ impl Aggregate<Result<Vec<Owned>, String>, Cell> for Collect {
     }
 
     fn step(&self, call: &mut sql::Context, items: &mut Result<Vec<Owned>, String>) -> rusqlite::Result<()> {
-        match (items.as_mut(), arguments(call, &Arena::new(), &self.0)) {
+        match (items.as_mut(), arguments(call, &Arena::new(), &self.row_names)) {
+            (Ok(known), _) if known.len() == self.most => {
+                *items = Err(format!("more than {} rows", self.most))
+            }
             (Ok(items), Ok(args)) => items.push(args[0].into()),
             (Ok(_), Err(error)) => *items = Err(error.message().into()),
             (Err(_), _) => {}

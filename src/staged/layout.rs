@@ -3,7 +3,8 @@
 use rusqlite::Statement;
 
 use super::KEY;
-use crate::data::{Arena, Column, Kinds, Value};
+use super::exact::unmarked;
+use crate::data::{Arena, Column, Kinds, Names, Value};
 use crate::plan::Plan;
 use crate::sqlite;
 use crate::write::Batch;
@@ -22,6 +23,7 @@ pub(super) struct Layout {
     /// The columns of the destination, then of each named output.
     pub outputs: Vec<Vec<Column>>,
     writes: Vec<Write>,
+    row_names: Vec<Names>,
 }
 
 struct Write {
@@ -124,18 +126,26 @@ impl Layout {
             };
             return Err(explain_rows(error, by_row));
         }
-        Ok(Self { width: given.len(), has_script, outputs, writes })
+        Ok(Self {
+            width: given.len(),
+            has_script,
+            outputs,
+            writes,
+            row_names: plan.program.row_names.clone(),
+        })
     }
 
     /// Adds a result row to the batch.
     #[inline]
-    pub fn write<'a>(&self, values: &[Value<'a>], arena: &Arena, batch: &mut Batch) -> Result<()> {
+    pub fn write<'a>(&'a self, values: &[Value<'a>], arena: &'a Arena, batch: &mut Batch) -> Result<()> {
         for write in
             self.writes.iter().filter(|write| write.condition.is_none_or(|column| holds(values[column])))
         {
-            let line = arena.alloc_slice_fill_iter(
-                write.columns.iter().map(|column| column.map_or(Value::Unassigned, |column| values[column])),
-            );
+            let value = |column: &Option<usize>| {
+                column
+                    .map_or(Ok(Value::Unassigned), |column| unmarked(values[column], arena, &self.row_names))
+            };
+            let line = arena.alloc_slice_try_fill_iter(write.columns.iter().map(value))?;
             // As in a script, a `dst` that nothing was assigned to is no row.
             if write.output > 0 || !line.iter().all(|value| matches!(value, Value::Unassigned)) {
                 batch.push(write.output, line)?;

@@ -9,7 +9,7 @@ use rusqlite::types::ValueRef;
 use super::exact::{self, Cell};
 use super::layout::{Layout, ROW};
 use super::{KEY, Query};
-use crate::data::{Arena, Names, Value};
+use crate::data::{Arena, Value};
 use crate::read::{Spool, packed};
 use crate::runtime::State;
 use crate::sqlite::{self, Connection};
@@ -23,18 +23,10 @@ const STEPS_PER_CHECK: i32 = 100_000;
 /// Each batch holds whole rows, each framed. An error is the last item.
 pub(super) type Batches = Box<dyn Iterator<Item = Result<Vec<u8>>> + Send>;
 
-/// The values of a row that was taken out of its frame.
+/// The values of a row that was taken out of its frame, with marked blobs still blobs.
 #[inline]
-pub(super) fn unpack<'a>(
-    mut row: &'a [u8],
-    arena: &'a Arena,
-    row_names: &'a [Names],
-) -> Result<bumpalo::collections::Vec<'a, Value<'a>>> {
-    let mut values = bumpalo::collections::Vec::with_capacity_in(16, arena);
-    while !row.is_empty() {
-        values.push(exact::unmarked(packed::take_cell(&mut row, arena), arena, row_names)?);
-    }
-    Ok(values)
+pub(super) fn unpack<'a>(mut row: &'a [u8], layout: &Layout, arena: &'a Arena) -> &'a [Value<'a>] {
+    arena.alloc_slice_fill_with(layout.width, |_| packed::take_cell(&mut row, arena))
 }
 
 impl<'p> Query<'p> {

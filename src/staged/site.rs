@@ -24,8 +24,12 @@ impl Site {
         let of_lookups =
             job.lookups.values().filter_map(|spec| spec.database.as_ref().or(job.database.as_ref()));
         let default = job.database.iter().filter(|_| job.staged.is_some());
-        let of_source =
-            job.source.database.as_ref().or(job.database.as_ref()).filter(|_| job.source.path.is_none());
+        let of_source = job
+            .source
+            .database
+            .as_ref()
+            .or(job.database.as_ref())
+            .filter(|_| job.source.path.is_none() && job.tables.is_empty());
         let mut paths: Vec<&Path> = default.chain(of_lookups).map(AsRef::as_ref).collect();
         paths.sort_by_key(|path| !plan.databases.get(path).is_written());
         paths.extend(

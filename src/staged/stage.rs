@@ -8,9 +8,6 @@ use crate::data::{Column, Kind, Kinds};
 use crate::plan::Plan;
 use crate::sqlite::{self, quote, tokens, unquote};
 
-/// The column that holds what `file_name()` gives.
-pub(super) const FILE: &str = "_file";
-
 pub(super) struct Stage {
     pub columns: Vec<(String, Content)>,
     /// The name by which SQL reaches the row number. A source column may be called `rowid` too.
@@ -29,10 +26,21 @@ pub(super) enum Content {
     File,
 }
 
-/// A name for each source column. SQL cannot tell names apart by case, so a twin gets a number.
-pub(super) fn names(columns: &[Column]) -> Vec<String> {
-    let mut taken = HashSet::new();
-    columns.iter().map(|column| unused(&column.name, |name| taken.insert(name.to_lowercase()))).collect()
+/// The names of the columns that a stage can have. SQL ignores case, so a twin gets a number.
+pub(super) struct Names {
+    pub plain: Vec<String>,
+    pub exact: Vec<String>,
+    pub file: String,
+}
+
+impl Names {
+    pub fn of(columns: &[Column]) -> Self {
+        let mut taken = HashSet::new();
+        let mut name = |wanted: &str| unused(wanted, |name| taken.insert(name.to_lowercase()));
+        let plain: Vec<String> = columns.iter().map(|column| name(&column.name)).collect();
+        let exact = plain.iter().map(|plain| name(&format!("src.{plain}"))).collect();
+        Self { plain, exact, file: name("_file") }
+    }
 }
 
 /// The first of `name`, `name_2`, `name_3` and so on that is accepted.
@@ -40,10 +48,6 @@ pub(super) fn unused(name: &str, mut accept: impl FnMut(&str) -> bool) -> String
     let mut candidates =
         std::iter::once(name.to_owned()).chain((2..).map(|number| format!("{name}_{number}")));
     candidates.find(|candidate| accept(candidate)).expect("there is no last number")
-}
-
-pub(super) fn exact_name(name: &str) -> String {
-    format!("src.{name}")
 }
 
 pub(super) fn rowid(columns: &[Column]) -> &'static str {
@@ -60,19 +64,12 @@ impl Stage {
         let takes_all =
             plan.job.staged.is_some() && words.windows(2).any(|pair| is_star(pair) || pair[1] == "natural");
         let words: HashSet<String> = words.into_iter().collect();
-        let mut columns = Vec::new();
-        let names = names(&plan.program.inputs.columns);
-        for (position, name) in names.iter().enumerate() {
-            if takes_all || words.contains(&name.to_lowercase()) {
-                columns.push((name.clone(), Content::Plain(position)));
-            }
-        }
-        let exact =
-            names.iter().enumerate().map(|(position, name)| (exact_name(name), Content::Exact(position)));
-        let is_wanted = |(name, _): &(String, Content)| {
-            words.contains(&name.to_lowercase()) && !names.iter().any(|own| own.eq_ignore_ascii_case(name))
-        };
-        columns.extend(exact.chain([(FILE.into(), Content::File)]).filter(is_wanted));
+        let Names { plain, exact, file } = Names::of(&plan.program.inputs.columns);
+        let is_named = |(name, _): &(String, Content)| words.contains(&name.to_lowercase());
+        let plain =
+            plain.into_iter().zip((0..).map(Content::Plain)).filter(|column| takes_all || is_named(column));
+        let others = exact.into_iter().zip((0..).map(Content::Exact)).chain([(file, Content::File)]);
+        let columns = plain.chain(others.filter(is_named)).collect();
         let rowid = rowid(&plan.program.inputs.columns);
         Self {
             columns,
@@ -85,7 +82,8 @@ impl Stage {
     /// Adds the columns that the SQL does not name, so that a misspelt one can be suggested.
     pub fn add_the_rest(&mut self, plan: &Plan) {
         const ENOUGH: usize = 1000;
-        let all = names(&plan.program.inputs.columns).into_iter().zip((0..ENOUGH).map(Content::Plain));
+        let all =
+            Names::of(&plan.program.inputs.columns).plain.into_iter().zip((0..ENOUGH).map(Content::Plain));
         let rest: Vec<_> = all.filter(|column| !self.columns.contains(column)).collect();
         self.columns.extend(rest);
     }

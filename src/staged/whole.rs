@@ -37,8 +37,7 @@ pub(super) fn deliver(
             while let Some(row) = packed::take_framed(&mut rest) {
                 arena.reset();
                 results += 1;
-                let written = unpack(row, &arena, &plan.program.row_names)
-                    .and_then(|values| layout.write(&values, &arena, &mut batch));
+                let written = layout.write(unpack(row, layout, &arena), &arena, &mut batch);
                 written.map_err(|error| error.during(format_args!("row {results} of the SQL's result")))?;
             }
             ledger.outputs.write_tables(&mut batch)
