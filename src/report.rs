@@ -22,6 +22,9 @@ pub struct Report {
     /// The part of `seconds` that a staged run took to load the stage.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub load_seconds: Option<f64>,
+    /// The rows that staged SQL handed to the script, most often because they fail.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_to_script: Option<u64>,
     /// What made the run slower or its result unusual, such as the line that needed the interpreter.
     pub notes: Vec<String>,
     /// The reader of standard output went away, so the run ended early.

@@ -1,11 +1,11 @@
-//! Gives generated scripts and rows to each engine, and compares their values and their errors.
+//! Gives generated scripts and rows to each engine and to derived SQL, and compares their values and their errors.
 
 mod generator;
 
 use std::fs;
 use std::path::Path;
 
-use rowpump::{Engine, ErrorKind, Job, Options};
+use rowpump::{Engine, ErrorKind, Job, Mode, Options, Report, RowCounts};
 
 const JOB: &str = r#"
 database = "reference.sql"
@@ -38,10 +38,10 @@ fn outcome(
     job: &Job,
     folder: &Path,
     options: &Options,
-) -> Result<(String, String, u64), (ErrorKind, String)> {
+) -> Result<(String, String, Report), (ErrorKind, String)> {
     let report = job.run(options).map_err(|error| (error.kind(), error.message().to_string()))?;
     let read = |name| fs::read_to_string(folder.join(name)).unwrap();
-    Ok((read("out.csv"), read("rejects.csv"), report.rows.interpreted))
+    Ok((read("out.csv"), read("rejects.csv"), report))
 }
 
 fn prepare() -> (tempfile::TempDir, Job) {
@@ -52,10 +52,14 @@ fn prepare() -> (tempfile::TempDir, Job) {
     (folder, job)
 }
 
-/// `ROWPUMP_SCRIPTS=100000` makes this a long search.
+/// `ROWPUMP_SCRIPTS=100000` makes for a long search.
+fn scripts() -> u64 {
+    std::env::var("ROWPUMP_SCRIPTS").map_or(150, |count| count.parse().unwrap())
+}
+
 #[test]
 fn the_engines_agree_on_generated_scripts() {
-    let scripts: u64 = std::env::var("ROWPUMP_SCRIPTS").map_or(150, |count| count.parse().unwrap());
+    let scripts = scripts();
     let (folder, mut job) = prepare();
     let (mut written, mut rejected) = (0, 0);
     for seed in 0..scripts {
@@ -65,13 +69,13 @@ fn the_engines_agree_on_generated_scripts() {
         let interpreted =
             outcome(&job, folder.path(), &Options { engine: Engine::Interpreter, ..Options::default() });
         match (compiled, interpreted) {
-            (Ok((rows, rejects, fell_back)), Ok((reference_rows, reference_rejects, _))) => {
+            (Ok((rows, rejects, report)), Ok((reference_rows, reference_rejects, _))) => {
                 assert_eq!(
                     (&rows, &rejects),
                     (&reference_rows, &reference_rejects),
                     "seed {seed}:\n{script}"
                 );
-                assert_eq!(fell_back, 0, "seed {seed} was not compiled:\n{script}");
+                assert_eq!(report.rows.interpreted, 0, "seed {seed} was not compiled:\n{script}");
                 written += rows.lines().count() as u64 - 1;
                 rejected += rejects.lines().count() as u64 - 1;
             }
@@ -84,6 +88,51 @@ fn the_engines_agree_on_generated_scripts() {
         written > 2 * scripts && rejected > scripts / 2,
         "too little was compared: {written} rows and {rejected} rejects"
     );
+}
+
+#[test]
+fn derived_sql_agrees_with_the_script() {
+    let (folder, mut job) = prepare();
+    let (mut good, mut left_to_script) = (0, 0);
+    for seed in 0..scripts() {
+        // With a unique key the lookups become joins, and without one, subqueries.
+        let unique = "DELETE FROM things WHERE name = 'again'; CREATE UNIQUE INDEX by_key ON things(k);";
+        let reference = format!("{REFERENCE} {}", if seed % 2 == 0 { unique } else { "" });
+        fs::write(folder.path().join("reference.sql"), reference).unwrap();
+        let script = generator::script(seed);
+        job.set_script(&script);
+        let by_rows = outcome(&job, folder.path(), &Options::default());
+        match (by_rows, outcome(&job, folder.path(), &Options { mode: Mode::Staged, ..Options::default() })) {
+            (Ok((rows, rejects, report)), Ok((staged_rows, staged_rejects, staged))) => {
+                assert_eq!((rows, rejects), (staged_rows, staged_rejects), "seed {seed}:\n{script}");
+                assert_eq!(report.rows, RowCounts { interpreted: report.rows.interpreted, ..staged.rows });
+                good += report.rows.read - report.rows.rejected;
+                left_to_script += staged.left_to_script.unwrap() - report.rows.rejected;
+            }
+            (_, Err((ErrorKind::Mistake, why))) if why.contains("changes the state") => {
+                assert!(script.contains("state."), "seed {seed}:\n{script}");
+            }
+            (by_rows, staged) => assert_eq!(by_rows.err(), staged.err(), "seed {seed}:\n{script}"),
+        }
+    }
+    // What is left is mostly rows whose errors the script catches.
+    assert!(left_to_script * 4 < good, "the script ran {left_to_script} of {good} good rows");
+}
+
+#[test]
+fn every_example_of_the_reference_holds_in_derived_sql() {
+    let (folder, mut job) = prepare();
+    for examples in rowpump::examples().chunks(40) {
+        let assign =
+            |(column, (code, _)): (usize, &(&str, &str))| format!("dst.c{column} = to_debug({code});\n");
+        job.set_script(examples.iter().enumerate().map(assign).collect::<String>());
+        let options =
+            Options { mode: Mode::Staged, now: "2024-03-01T09:30:00Z".parse().ok(), ..Options::default() };
+        let (rows, _, report) = outcome(&job, folder.path(), &options).unwrap();
+        let first = csv::Reader::from_reader(rows.as_bytes()).into_records().next().unwrap().unwrap();
+        assert_eq!(Vec::from_iter(&first), Vec::from_iter(examples.iter().map(|(_, result)| *result)));
+        assert_eq!(report.left_to_script, Some(0), "{examples:?}");
+    }
 }
 
 #[test]

@@ -14,7 +14,7 @@ use crate::read::packed;
 use crate::report::grouped;
 use crate::runtime::State;
 use crate::write::Batch;
-use crate::{ErrorKind, Result};
+use crate::{ErrorKind, Report, Result};
 
 pub(super) struct Answers<'s, 'e> {
     query: &'s Query<'s>,
@@ -46,14 +46,17 @@ impl<'s, 'e> Answers<'s, 'e> {
         self.cursor.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// What the report should say about the rows that SQL did not answer.
-    pub fn note(self) -> Option<String> {
-        let cursor = self.cursor().take().filter(|cursor| cursor.scripted > 0)?;
-        let why = match cursor.broke_off {
+    /// Tells the report of the rows that SQL did not answer.
+    pub fn report(self, report: &mut Report) {
+        let Some(Cursor { scripted, broke_off, .. }) = self.cursor().take() else { return };
+        let why = match broke_off {
             Some(error) => format!("after an error in it: {error}"),
             None => "because they fail, or take a path that it cannot follow".into(),
         };
-        Some(format!("the SQL left {} rows to the script, {why}", grouped(cursor.scripted)))
+        report.left_to_script = Some(scripted);
+        report.notes.extend(
+            (scripted > 0).then(|| format!("the SQL left {} rows to the script, {why}", grouped(scripted))),
+        );
     }
 }
 

@@ -57,7 +57,11 @@ impl Cell {
         Self::Blob(bytes)
     }
 
-    pub fn as_ref(&self) -> ValueRef<'_> {
+    pub fn raw(&self) -> Value<'_> {
+        raw(self.as_ref()).expect("its text came from a `str`")
+    }
+
+    fn as_ref(&self) -> ValueRef<'_> {
         match self {
             Self::Number(number) => *number,
             Self::Text(bytes) => ValueRef::Text(bytes),

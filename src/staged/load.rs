@@ -103,8 +103,14 @@ fn decode(
                 let whole = buffer.len();
                 buffer.push(Value::Int(number as i64))?;
                 let pushed = slots.iter().try_for_each(|&(slot, content)| match content {
-                    Content::Plain(_) => buffer.push(plain(values[slot], &context)?),
-                    Content::Exact(_) => buffer.push(super::exact::raw(Cell::of(values[slot]).as_ref())?),
+                    Content::Plain(position) => match plain(values[slot], &context) {
+                        // SQL that reads the exact column may only have used the plain one's name for it.
+                        Err(error) if slots.contains(&(slot, Content::Exact(position))) => {
+                            buffer.push(Cell::failed(&error).raw())
+                        }
+                        value => buffer.push(value?),
+                    },
+                    Content::Exact(_) => buffer.push(Cell::of(values[slot]).raw()),
                     Content::File => buffer.push(Value::Text(rows.file())),
                 });
                 pushed.inspect_err(|error| {

@@ -92,7 +92,7 @@ pub(crate) fn run(mut plan: Plan, source: Source) -> Result<Report> {
             .map_or(Ok(()), |error| Err(error.remedy("the stage has the exact value as \"src.NAME\"")))?;
         let answers = Answers::new(&query, scope);
         let mut report = pump::pump(plan, outputs, input, Some(&answers))?;
-        report.notes.extend(answers.note());
+        answers.report(&mut report);
         Ok(report)
     });
     let report = report.map_err(|error| match error.kind() {

@@ -149,8 +149,7 @@ impl<'p> Query<'p> {
                     match exact::raw(value) {
                         Ok(value) => packed::put_cell(value, batch),
                         Err(error) => {
-                            let failed = Cell::failed(&error);
-                            packed::put_cell(exact::raw(failed.as_ref()).expect("it is a blob"), batch);
+                            packed::put_cell(Cell::failed(&error).raw(), batch);
                             flagged = true;
                         }
                     }

@@ -55,10 +55,20 @@ pub(super) fn rowid(columns: &[Column]) -> &'static str {
     ["rowid", "_rowid_"].into_iter().find(is_free).unwrap_or("oid")
 }
 
+/// What a derived statement takes from the stage: the first word of each item of its first SELECT.
+fn first_select_list(sql: &str) -> Vec<&str> {
+    let list: Vec<&str> = tokens(sql).map(|(_, token)| token).take_while(|token| *token != "FROM").collect();
+    list.windows(2).filter(|pair| ["SELECT", ","].contains(&pair[0])).map(|pair| pair[1]).collect()
+}
+
 impl Stage {
-    /// The columns that `sql` can read. Derived SQL names all that it takes from the stage.
+    /// The columns that `sql` can read.
     pub fn for_sql(plan: &Plan, sql: &str) -> Self {
-        let words: Vec<String> = tokens(sql).map(|(_, token)| unquote(token).to_lowercase()).collect();
+        let words = match plan.job.staged {
+            Some(_) => tokens(sql).map(|(_, token)| token).collect(),
+            None => super::statements(sql).into_iter().flat_map(first_select_list).collect::<Vec<_>>(),
+        };
+        let words: Vec<String> = words.into_iter().map(|token| unquote(token).to_lowercase()).collect();
         let is_star =
             |pair: &[String]| pair[1] == "*" && ["select", "distinct", "all", ",", "."].contains(&&*pair[0]);
         let takes_all =

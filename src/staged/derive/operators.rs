@@ -2,7 +2,7 @@
 
 use super::Deriver;
 use super::flow::truth;
-use super::term::{FALSE, Form, Term, call, list, not, operand};
+use super::term::{FALSE, Form, Term, call, is_number, list, not, operand};
 use crate::compile::Ty;
 use crate::compile::ir::Function;
 use crate::data::{Kind, Kinds};
@@ -75,7 +75,7 @@ impl Deriver<'_> {
     /// Flags the rows in which `term` is neither null nor of these kinds. A NaN is no SQL number.
     fn narrowed(&mut self, term: &Term, kinds: Kinds) -> Term {
         let (mut term, kinds) = (self.checked(term.clone(), "value"), kinds | Kinds::NULL);
-        let may_be_nan = term.kinds.has(Kind::Float) && term.sql.parse::<f64>().is_err();
+        let may_be_nan = term.kinds.has(Kind::Float) && !is_number(&term.sql);
         if may_be_nan || !term.kinds.within(kinds) {
             term.sql = self.short(term.exact(), "value");
             let classes = STORAGE_CLASSES.iter().filter(|(kind, _)| (term.kinds & kinds).has(*kind));

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::term::{all, list};
+use super::term::{all, is_number, list};
 use crate::sqlite::{Connection, quote, rewrite, tokens, unquote};
 use crate::staged::layout::ROW;
 use crate::staged::pieces::PREFIX;
@@ -117,7 +117,7 @@ impl<'c> Steps<'c> {
 
     /// A column that holds `sql`, unless that is a single name or literal.
     pub fn bind(&mut self, wanted: &str, sql: &str) -> String {
-        if tokens(sql).nth(1).is_none() || sql.parse::<f64>().is_ok() {
+        if tokens(sql).nth(1).is_none() || is_number(sql) {
             return sql.into();
         }
         if !self.holders.contains_key(sql) {

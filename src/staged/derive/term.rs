@@ -143,6 +143,11 @@ pub fn text(value: &str) -> String {
     format!("'{}'", value.replace('\'', "''").replace('\0', "' || char(0) || '"))
 }
 
+/// Whether `sql` is a literal number, and not a column called `nan` or `inf`.
+pub fn is_number(sql: &str) -> bool {
+    sql.parse::<f64>().is_ok_and(f64::is_finite)
+}
+
 pub fn list<S: AsRef<str>>(parts: impl IntoIterator<Item = S>, separator: &str) -> String {
     parts.into_iter().map(|part| part.as_ref().to_owned()).collect::<Vec<_>>().join(separator)
 }
