@@ -66,9 +66,10 @@ struct Record<'r, 'a> {
     rows: &'r Rows<'a>,
     index: usize,
     status: Status,
-    key: Vec<u8>,
+    key: &'r [u8],
+    in_order: bool,
     /// Room for its cells.
-    cells: Vec<Value<'a>>,
+    cells: &'r mut Vec<Value<'a>>,
 }
 
 impl Side {
@@ -91,37 +92,44 @@ impl Side {
     }
 
     /// Shows `visit` each record until it returns false, and returns whether it got through.
-    fn each(&mut self, mut visit: impl FnMut(&Self, &mut Record) -> Result<bool>) -> Result<bool> {
+    fn each(&mut self, mut visit: impl FnMut(&Self, Record) -> Result<bool>) -> Result<bool> {
         let (mut chunk, mut arena) = (Chunk::default(), Arena::new());
+        let (mut keys, mut last_of_chunk) = (Vec::new(), Vec::new());
         while self.reader.read(&mut chunk)? {
             arena.reset();
             let rows = &self.decoder.decode(&chunk, &arena);
-            let mut record =
-                Record { rows, index: 0, status: Status::Keyed, key: Vec::new(), cells: Vec::new() };
-            for index in 0..rows.len() {
-                record.index = index;
-                record.key.clear();
-                record.status = match rows.get(index) {
-                    Ok(row) => {
-                        let nulls =
-                            self.keys.iter().filter(|&&(_, place)| !key::put(row[place], &mut record.key));
-                        if nulls.count() == 0 { Status::Keyed } else { Status::NullKey }
-                    }
-                    Err(error) if error.kind() == ErrorKind::Row => Status::Broken,
-                    Err(error) => return Err(error.clone().during(rows.origin(index))),
-                };
-                if !visit(self, &mut record)? {
+            // All keys are made first: reading bytes that were only just written stalls the processor.
+            keys.clear();
+            let statuses = (0..rows.len())
+                .map(|index| packed::put_framed(&mut keys, |out| self.put_key(rows, index, out)));
+            let statuses = statuses.collect::<Result<Vec<Status>>>()?;
+            let (mut keys, mut last, mut cells) = (&keys[..], &last_of_chunk[..], Vec::new());
+            for (index, status) in statuses.into_iter().enumerate() {
+                let key = packed::take_framed(&mut keys).unwrap_or_default();
+                let in_order = status == Status::Broken || std::mem::replace(&mut last, key) <= key;
+                if !visit(self, Record { rows, index, status, key, in_order, cells: &mut cells })? {
                     return Ok(false);
                 }
             }
+            last_of_chunk = last.to_vec();
         }
         Ok(true)
     }
 
+    fn put_key(&self, rows: &Rows, index: usize, out: &mut Vec<u8>) -> Result<Status> {
+        match rows.get(index) {
+            Ok(row) => {
+                let nulls = self.keys.iter().filter(|&&(_, place)| !key::put(row[place], out)).count();
+                Ok(if nulls == 0 { Status::Keyed } else { Status::NullKey })
+            }
+            Err(error) if error.kind() == ErrorKind::Row => Ok(Status::Broken),
+            Err(error) => Err(error.clone().during(rows.origin(index))),
+        }
+    }
+
     /// Reads on until a key is out of order.
     fn keeps_order(mut self) -> Result<bool> {
-        let mut order = Order::default();
-        self.each(|_, record| Ok(order.admits(record)))
+        self.each(|_, record| Ok(record.in_order))
     }
 
     /// The entries in key order. Unless they come that way, they are sorted in `memory` bytes.
@@ -142,9 +150,8 @@ impl Side {
     }
 
     fn stream(&mut self, outbox: &mut Outbox) -> Result<()> {
-        let mut order = Order::default();
         self.each(|side, record| {
-            if !order.admits(record) {
+            if !record.in_order {
                 return Err(Error::failure(format!(
                     "{}: the source changed while it was being joined",
                     record.rows.origin(record.index)
@@ -157,8 +164,8 @@ impl Side {
     }
 
     /// Keys go in typed. Other cells go in as they came, for the pump's threads to type, or to reject.
-    fn put_entry(&self, record: &mut Record, out: &mut Vec<u8>) {
-        let Record { rows, index, status, ref key, ref mut cells } = *record;
+    fn put_entry(&self, record: Record, out: &mut Vec<u8>) {
+        let Record { rows, index, status, key, cells, .. } = record;
         out.push(status as u8);
         packed::put_bytes(key, out);
         let origin = rows.records.origin(index);
@@ -185,22 +192,5 @@ impl Side {
         packed::put_framed(out, |out| packed::put_head(origin, None, out));
         packed::put_framed(out, |out| put_cells(&self.given, out));
         put_cells(&self.shared, out);
-    }
-}
-
-/// Checks that keys come in order.
-#[derive(Default)]
-struct Order {
-    last: Vec<u8>,
-}
-
-impl Order {
-    fn admits(&mut self, Record { status, key, .. }: &Record) -> bool {
-        if *status == Status::Broken {
-            return true;
-        }
-        let in_order = self.last.iter().le(key);
-        key.clone_into(&mut self.last);
-        in_order
     }
 }

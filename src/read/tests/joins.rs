@@ -143,6 +143,15 @@ fn rows_with_one_key_keep_their_order() {
 }
 
 #[test]
+fn disorder_is_noticed_far_into_a_file() {
+    let left: String = (1..40_000).chain([0]).map(|key| format!("{key}\n")).collect();
+    let folder = Folder::new().with("a.csv", format!("k\n{left}")).with("b.csv", "k\n0\n7\n");
+    let job =
+        "[source]\npath = 'a.csv'\ntypes.k = 'int'\njoin = { path = 'b.csv', types.k = 'int', on = ['k'] }";
+    assert_rows(&folder.read_in_chunks(job, &[], 1 << 16).unwrap(), &["0", "7"]);
+}
+
+#[test]
 fn numbers_and_dates_match_by_value() {
     let numbers = join("k\n1.50\n2.0\n", "k\n2\n", "types.k = 'decimal'\njoin.types.k = 'int'").unwrap();
     assert_rows(&numbers, &["2.0"]);
