@@ -102,7 +102,9 @@ impl fmt::Display for Report {
                 write!(f, " ({table})")?;
             }
         }
-        for (name, lookup) in &self.lookups {
+        for (name, lookup) in
+            self.lookups.iter().filter(|(_, lookup)| self.mode == Mode::Rows || lookup.calls > 0)
+        {
             write!(f, "\n  lookup {name}: {lookup}")?;
         }
         self.notes.iter().try_for_each(|note| write!(f, "\n  note: {note}"))

@@ -166,8 +166,8 @@ impl Case {
             count("read")? == count("passed")? + count("skipped")? + count("rejected")?,
             "the counts do not add up: {report}"
         );
-        for (pointer, wanted) in
-            self.report.iter().filter(|(pointer, _)| variant != STAGED || !pointer.starts_with("/lookups"))
+        let of_other_mode = if variant == STAGED { "/lookups" } else { "/left_to_script" };
+        for (pointer, wanted) in self.report.iter().filter(|(pointer, _)| !pointer.starts_with(of_other_mode))
         {
             ensure!(report.pointer(pointer) == Some(wanted), "{pointer} is not {wanted} in {report}");
         }

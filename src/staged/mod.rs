@@ -46,7 +46,7 @@ pub(crate) fn run(mut plan: Plan, source: Source) -> Result<Report> {
         plan.catalog.plan(&plan.program.effects.lookups, &Default::default())?;
     }
     let plan = &plan;
-    if outputs.is_none() && plan.resuming && !plan.position.finished {
+    if outputs.is_none() && plan.resuming {
         let error = plan.job.mistake(KEY, "this SQL works on the whole source, so it cannot resume a load");
         return Err(error.remedy("resume with --mode rows"));
     }

@@ -2,6 +2,7 @@
 
 use super::exact::Cell;
 use super::functions::{FLAGS, arguments, called};
+use crate::compile::Ty;
 use crate::compile::ir::Definition;
 use crate::data::Value;
 use crate::functions::Context;
@@ -24,6 +25,8 @@ pub(super) struct Piece {
     /// Places in the source row.
     pub source: Vec<usize>,
     pub dst: Vec<usize>,
+    /// The types with which it reads columns of `dst`. Compiled code relies on them.
+    pub dst_reads: Vec<(usize, Ty)>,
     /// Whether it takes the row's number and file too.
     pub numbered: bool,
 }
@@ -103,10 +106,15 @@ impl Serve for Server<'_> {
         let values = arena.alloc_slice_fill_copy(program.used_columns.len(), Value::Null);
         for (slot, value) in piece.source.iter().zip(source) {
             let column = &program.inputs.columns[program.used_columns[*slot]];
-            values[*slot] = Some(*value).filter(|value| column.kinds.has(value.kind()))?;
+            values[*slot] =
+                Some(*value).filter(|value| Ty::column(column).admits(*value, &program.inputs))?;
         }
         let dst = arena.alloc_slice_fill_copy(program.outputs[0].columns.len(), Value::Unassigned);
         piece.dst.iter().zip(assigned).for_each(|(position, value)| dst[*position] = *value);
+        let fits = |(position, ty): &(usize, Ty)| {
+            dst[*position] == Value::Unassigned || ty.admits(dst[*position], &program.inputs)
+        };
+        piece.dst_reads.iter().all(fits).then_some(())?;
         let (number, file) = match *place {
             [Value::Int(number), Value::Text(file)] => (number as u64, file),
             _ => (0, ""),

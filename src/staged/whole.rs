@@ -20,9 +20,6 @@ pub(super) fn deliver(
 ) -> Result<Report> {
     let outputs = Outputs::open(&plan.job, &layout.outputs, &plan.databases, &plan.position, plan.resuming)?;
     let mut ledger = Ledger::start(plan, outputs, reject_header)?;
-    if plan.position.finished {
-        return ledger.finish(&plan.position.state);
-    }
     let (mut batch, mut arena, mut results) = (ledger.outputs.batch(), Arena::new(), 0);
     loaded.reject_lines.take().try_for_each(|lines| ledger.outputs.write_rejects(&lines?))?;
     let good = loaded.read - loaded.rejects.rows.rejected;

@@ -101,6 +101,15 @@ impl Deriver<'_> {
                 let values = self.dst().into_iter().map(|value| assigned(&value));
                 Term::fields(TRUE, Whole::Row, program.row_names[1].iter().cloned().zip(values).collect())
             }
+            // Only an output takes this map, and an unassigned entry is to it as none.
+            Op::DstAssigned => {
+                let entries = program.row_names[1].iter().cloned().zip(self.dst());
+                Term::fields(
+                    TRUE,
+                    Whole::Map,
+                    entries.filter(|(_, value)| value.kinds != UNASSIGNED).collect(),
+                )
+            }
             Op::SetDst(name) => {
                 let value = self.expr(&args[0])?;
                 self.store(Slot::Dst(program.output_slots[*name]), value)?

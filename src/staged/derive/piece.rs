@@ -19,6 +19,7 @@ struct Uses {
     changed: BTreeSet<usize>,
     source: BTreeSet<usize>,
     dst: BTreeSet<usize>,
+    dst_reads: Vec<(usize, Ty)>,
     numbered: bool,
 }
 
@@ -30,7 +31,7 @@ impl Deriver<'_> {
         if matches!(expr.op(), Some(Op::Interpret)) {
             return self.give_up();
         }
-        let Uses { variables, changed, source, dst, numbered } = self.uses(&expr);
+        let Uses { variables, changed, source, dst, dst_reads, numbered } = self.uses(&expr);
         let mut args = Vec::new();
         for var in &variables {
             args.push(self.read(Var(*var))?.exact());
@@ -82,6 +83,7 @@ impl Deriver<'_> {
             },
             source: source.into_iter().collect(),
             dst: dst.into_iter().collect(),
+            dst_reads,
             numbered,
         });
         Some(value)
@@ -130,7 +132,11 @@ impl Deriver<'_> {
             match expr.op() {
                 Some(Op::Source(name)) => uses.source.extend([program.source_slots[*name]]),
                 Some(Op::SourceRow) => uses.source.extend(0..self.source.len()),
-                Some(Op::Dst(name) | Op::SetDst(name)) => uses.dst.extend([program.output_slots[*name]]),
+                Some(Op::Dst(name)) => {
+                    uses.dst.insert(program.output_slots[*name]);
+                    uses.dst_reads.push((program.output_slots[*name], expr.ty.clone()));
+                }
+                Some(Op::SetDst(name)) => uses.dst.extend([program.output_slots[*name]]),
                 Some(Op::DstRow | Op::SetDstAt | Op::SetDstRow) => {
                     uses.dst.extend(0..program.outputs[0].columns.len())
                 }

@@ -140,7 +140,10 @@ impl Term {
 }
 
 pub fn text(value: &str) -> String {
-    format!("'{}'", value.replace('\'', "''").replace('\0', "' || char(0) || '"))
+    // A line break is spelt out, so that indenting the SQL cannot change the text.
+    let spelt =
+        |text: String, letter: char| text.replace(letter, &format!("' || char({}) || '", letter as u32));
+    format!("'{}'", ['\0', '\n', '\r'].into_iter().fold(value.replace('\'', "''"), spelt))
 }
 
 /// Whether `sql` is a literal number, and not a column called `nan` or `inf`.
