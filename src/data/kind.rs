@@ -78,6 +78,10 @@ impl Kinds {
         Self(1 << kind as u16)
     }
 
+    pub const fn bits(self) -> u16 {
+        self.0
+    }
+
     pub const fn or(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }

@@ -141,6 +141,11 @@ pub(super) fn length(text: &str) -> usize {
 #[inline]
 pub(super) fn find(text: &str, part: &str) -> Option<usize> {
     match part.as_bytes() {
+        [first, rest @ ..] if text.len() <= 32 => {
+            let bytes = text.as_bytes();
+            (0..bytes.len())
+                .find(|at| bytes[*at] == *first && bytes[at + 1..].iter().take(rest.len()).eq(rest))
+        }
         [first, rest @ ..] if rest.len() < 8 => memchr::memchr_iter(*first, text.as_bytes())
             .find(|at| text.as_bytes()[at + 1..].iter().take(rest.len()).eq(rest)),
         _ => text.find(part),

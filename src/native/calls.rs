@@ -3,12 +3,10 @@
 use std::alloc::Layout;
 use std::{ptr, slice};
 
-use smallvec::SmallVec;
-
 use crate::Result;
 use crate::compile::ir::{Op, Span};
-use crate::data::{Kind, Value};
-use crate::functions::{Builtin, select};
+use crate::data::{Kind, Kinds, Value};
+use crate::functions::Run;
 use crate::runtime::{Exit, Host};
 use crate::script::stock;
 
@@ -17,6 +15,8 @@ const MAX_ROW_MEMORY: usize = 256 << 20;
 
 /// Deeper calls are left to the interpreter, whose limit is the one that counts.
 pub(super) const MAX_DEPTH: i64 = 200;
+
+pub(super) const MAX_PACKED: usize = 4;
 
 #[repr(C)]
 pub(super) struct Frame<'a> {
@@ -41,8 +41,8 @@ pub(super) struct Site<'p> {
     pub op: &'p Op,
     pub span: Span,
     pub operands: usize,
-    /// For a function, just the overloads that the operands' types leave.
-    pub overloads: SmallVec<[&'static Builtin; 2]>,
+    /// For a function, the overloads that the operands' types leave, each with the `packed` kinds that it takes.
+    pub overloads: Vec<(u64, Run)>,
 }
 
 /// Takes `site.operands` values from `values`, and leaves the result after them. False means unwind.
@@ -94,6 +94,12 @@ impl<'a> Frame<'a> {
             slice::from_raw_parts(tail.end.cast::<T>().sub(old.len() + added.len()), old.len() + added.len())
         }
     }
+}
+
+/// The kinds of up to `MAX_PACKED` operands, side by side in one word.
+#[inline(always)]
+pub(super) fn packed(operands: impl Iterator<Item = Kinds>) -> u64 {
+    operands.fold(0, |all, kinds| all << 16 | u64::from(kinds.bits()))
 }
 
 fn has_memory(host: &Host) -> bool {
@@ -156,11 +162,14 @@ pub(super) unsafe extern "C" fn function<'a>(
     // SAFETY: see `Helper`. An error is moved out of the result's place, and never read from there again.
     unsafe {
         let (host, args) = (&mut *frame.host, slice::from_raw_parts(values, site.operands));
-        let Some(builtin) = select(&site.overloads, args).filter(|_| has_memory(host)) else {
+        let given = packed(args.iter().map(|arg| Kinds::of(arg.kind())));
+        let Some((_, run)) =
+            site.overloads.iter().find(|(taken, _)| given & !taken == 0).filter(|_| has_memory(host))
+        else {
             return unusual_call(frame, site, values);
         };
         let result = values.add(site.operands).cast::<Result<Value>>();
-        result.write((builtin.run)(host.context, args));
+        result.write(run(host.context, args));
         if let Err(error) = &*result {
             host.unwind(ptr::read(error).into(), site.span);
             return false;

@@ -202,7 +202,15 @@ impl<'e, 'p> Emitter<'e, 'p> {
         let may_fit = |builtin: &&Builtin| {
             builtin.params.iter().zip(args).all(|((_, kinds), arg)| kinds.overlaps(arg.kinds))
         };
-        let overloads = overloads.iter().copied().filter(may_fit).collect();
+        let taken =
+            |builtin: &Builtin| (calls::packed(builtin.params.iter().map(|(_, kinds)| *kinds)), builtin.run);
+        let overloads = overloads
+            .iter()
+            .copied()
+            .filter(may_fit)
+            .filter(|_| args.len() <= calls::MAX_PACKED)
+            .map(taken)
+            .collect();
         self.data.sites.push(Box::new(Site { op, span, operands: args.len(), overloads }));
         let site = self.address::<Site>(&*self.data.sites[self.data.sites.len() - 1]);
         let values = self.spill(args);

@@ -88,7 +88,12 @@ impl<'r> Runner<'r> {
         loop {
             let exit = self.attempt(phase, row, session, batch)?;
             let keep = matches!(exit, None | Some(Exit::Skip));
-            session.lookups.end_row(&self.plan.catalog, keep)?;
+            if let Err(later) = session.lookups.end_row(&self.plan.catalog, keep) {
+                return Err(match exit {
+                    Some(Exit::Error(cause, _)) if cause.kind() != ErrorKind::Row => cause,
+                    _ => later,
+                });
+            }
             if !keep {
                 session.state.undo_to(state);
                 batch.undo_row();
