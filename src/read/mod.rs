@@ -21,7 +21,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -115,9 +115,16 @@ impl Source {
 
     /// Applies the `types`, `nulls` and `decimal` of `spec`.
     fn declare(&mut self, job: &Job, key: Key, spec: &SourceSpec) -> Result<()> {
+        // A job may declare thousands of columns, so the names that occur once are found by hash.
+        let mut single = HashMap::new();
+        for (position, column) in self.columns.iter().enumerate() {
+            single.entry(&column.name).and_modify(|known| *known = None).or_insert(Some(position));
+        }
         for (name, declared) in &spec.types {
             let place = || job.place(&[key, &["types", name]].concat());
-            let position = self.position(name).map_err(|error| error.at(place()))?;
+            let known = single.get(name).copied().flatten();
+            let position =
+                known.map_or_else(|| self.position(name), Ok).map_err(|error| error.at(place()))?;
             self.fields[position].declare(declared, spec.decimal).map_err(|error| error.at(place()))?;
         }
         for (field, column) in self.fields.iter_mut().zip(&mut self.columns) {

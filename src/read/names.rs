@@ -1,5 +1,7 @@
 //! Matches the names in a job to the names in a header.
 
+use std::collections::HashSet;
+
 use unicode_normalization::UnicodeNormalization;
 
 /// The letters and digits of a name, in lower case: ` Order ID ` and `order_id` give the same.
@@ -24,7 +26,8 @@ pub(super) fn matches<'a>(name: &str, known: impl Iterator<Item = &'a str> + Clo
 /// Gives each column that the job means by another spelling that spelling, so that `dst = src`
 /// writes the same header however the file spells it.
 pub(super) fn adopt(names: &mut [String], needed: &[String]) {
-    for name in needed {
+    let exact: HashSet<String> = names.iter().cloned().collect();
+    for name in needed.iter().filter(|&name| !exact.contains(name)) {
         if let [position] = matches(name, names.iter().map(String::as_str))[..]
             && !needed.contains(&names[position])
         {
