@@ -141,6 +141,7 @@ impl Lookups {
         let definition = &catalog.definitions[id];
         let blamed = |error| blame(catalog, id, args, error);
         self.tally.counts[id].calls += 1;
+        let asked = self.tally.counts[id].asked;
         let found = self.counting(catalog, id, |lookups| lookups.find(catalog, definition, args, all, arena));
         let mut found = found.map_err(blamed)?;
         if found.values.is_empty() {
@@ -155,6 +156,10 @@ impl Lookups {
                 let created = self
                     .counting(catalog, id, |lookups| lookups.create(catalog, id, create, args, all, arena));
                 found = created.map_err(blamed)?;
+                if !found.values.is_empty() {
+                    // Creating a key is no cache hit, even if a cache knew that it was missing.
+                    self.tally.counts[id].asked = asked + 1;
+                }
             }
         }
         if found.several && !all {

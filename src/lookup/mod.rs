@@ -25,12 +25,11 @@ mod tests;
 pub(crate) use calls::Lookups;
 pub(crate) use catalog::Catalog;
 pub(crate) use definition::Definition;
+pub(crate) use preload::shape::{Relation, Shape, Term};
 pub(crate) use report::Tally;
 pub use report::{LookupPlan, LookupReport, MissingKey};
-pub(crate) use shape::{Relation, Shape, Term};
 pub(crate) use statement::Statement;
 
-use self::preload::shape;
 use crate::data::Column;
 
 /// What a script needs to know of a lookup.

@@ -118,6 +118,7 @@ fn create_keeps_the_cache() {
         assert_eq!(results, ["1", "4", "1", "()", "5", "4", "1"]);
         let report = run.report();
         assert_eq!((report.queries, report.created, report.not_found), (queries, 2, 1));
+        assert!(report.cache_hits <= report.calls - report.created);
     }
 }
 
