@@ -176,7 +176,7 @@ fn nothing_that_the_job_writes_is_touched() {
     case.write("old.csv", "yesterday\n");
     let ended = case.compare("--json", 0);
     assert_eq!(ended.json()["rejected"], 1);
-    assert!(ended.each("declined")[6].is_string());
+    assert_holds(ended.each("declined")[6].as_str().unwrap(), &["row.rhai:"]);
 }
 
 #[test]
@@ -216,6 +216,17 @@ fn differing_rows_are_shown_side_by_side() {
         &against_staged("destination.table = 'out'", sql),
         &["table out of ref.db", "≠ name 'Bob' 'Rob'"],
     );
+}
+
+#[test]
+fn differences_that_are_hard_to_see_are_pointed_out() {
+    let joined = "FROM stage LEFT JOIN names USING (id)";
+    assert_holds(
+        &against_staged("", &format!("SELECT id, name || ' ' AS name {joined}")),
+        &[r#"Ann "Ann ""#],
+    );
+    let as_text = format!("SELECT id || '' AS id, name {joined}");
+    assert_holds(&against_staged("destination.quote = 'text'", &as_text), &["differ in their quotes"]);
 }
 
 #[test]
@@ -349,7 +360,7 @@ fn explain_shows_caches_sharing_and_unused_columns() {
             "compiled to machine code Threads",
             "chunks run in parallel",
             "columns used: id columns never used: spare",
-            "shares its cache with: b",
+            "shares its cache with b",
             "INTEGER PRIMARY KEY",
             "columns never used: id, note",
             "CREATE INDEX",
@@ -376,4 +387,11 @@ fn explain_quotes_the_lines_that_force_a_slower_plan() {
 fn explain_shows_the_staged_sql() {
     let case = Case::new("staged.sql = 'SELECT id + 1 AS id FROM stage'", "dst.id = src.id + 1;");
     assert_holds(&case.explain(), &["Staged SQL SELECT id + 1 AS id FROM stage"]);
+}
+
+#[test]
+fn staged_sql_is_derived_if_the_job_has_none() {
+    let case = Case::new(LOOKUP, ENRICH);
+    assert_holds(&case.explain(), &["Staged SQL", "JOIN names"]);
+    assert_holds(&case.compare("--variants auto,staged", 0).stdout, &["Staged took", "All 2 variants agree"]);
 }
