@@ -163,7 +163,7 @@ fn part_of_null(key: Value) -> Result<Value> {
 
 fn property<'a>(cx: &'a Context, value: Value<'a>, name: &str) -> Result<Value<'a>> {
     if let Some(builtin) = select(named(name), &[value]) {
-        return (builtin.run)(cx, &[value]);
+        return builtin.call(cx, &[value]);
     }
     let kind = value.kind();
     let known = all().filter(|builtin| matches!(builtin.params, [(_, kinds)] if kinds.has(kind)));

@@ -37,7 +37,9 @@ use table::Group;
 use crate::data::{Kinds, Value};
 use crate::{ErrorKind, Result};
 
-pub(crate) type Run = for<'a> fn(&'a Context, &[Value<'a>]) -> Result<Value<'a>>;
+/// Writes its result in place: to copy a value that has just been written stalls the processor for
+/// longer than many built-ins take.
+pub(crate) type Run = for<'a> fn(&'a Context, &[Value<'a>], &mut Value<'a>) -> Result<()>;
 
 /// One overload of a function or operator. It has no effect besides its result.
 pub(crate) struct Builtin {
@@ -51,6 +53,14 @@ pub(crate) struct Builtin {
     pub example: (&'static str, &'static str),
     /// Called only with arguments that `params` admit.
     pub run: Run,
+}
+
+impl Builtin {
+    #[inline]
+    pub fn call<'a>(&self, context: &'a Context, args: &[Value<'a>]) -> Result<Value<'a>> {
+        let mut result = Value::Null;
+        (self.run)(context, args, &mut result).map(|()| result)
+    }
 }
 
 static GROUPS: &[&Group] = &[
@@ -108,7 +118,7 @@ pub(crate) fn select(overloads: &[&'static Builtin], args: &[Value]) -> Option<&
 /// Calls a function by name. A caller that repeats a call keeps its `overloads` instead.
 pub(crate) fn call<'a>(context: &'a Context, name: &str, args: &[Value<'a>]) -> Result<Value<'a>> {
     let builtin = select(named(name), args).ok_or_else(|| refuse(name, args))?;
-    (builtin.run)(context, args)
+    builtin.call(context, args)
 }
 
 /// Finds a bad regular expression, date format or time zone among the literal arguments of a call.

@@ -39,10 +39,11 @@ macro_rules! group {
                 returns: kinds!($($returns)+),
                 summary: $summary.trim_ascii(),
                 example: super::table::split_example($example),
-                run: |$context, args| {
+                run: |$context, args, result| {
                     let &[$($param),*] = args else { super::table::not_admitted() };
                     $(let $param = argument!($context, $param, $($kind)+);)*
-                    Ok(super::table::IntoValue::into_value($body))
+                    *result = super::table::IntoValue::into_value($body);
+                    Ok(())
                 },
             }),+),+],
         };

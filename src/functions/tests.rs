@@ -112,7 +112,7 @@ fn every_overload_survives_edge_values_and_returns_what_it_declares() {
     let values = edge_values(&cx, &names);
     for builtin in all() {
         for args in draws(builtin, &values) {
-            match (builtin.run)(&cx, &args) {
+            match builtin.call(&cx, &args) {
                 Ok(value) => {
                     assert!(builtin.returns.has(value.kind()), "{}{args:?} gave {value:?}", builtin.name)
                 }
@@ -173,7 +173,7 @@ fn results_are_those_of_stock_rhai() {
             let mut scope = Scope::new();
             scope.extend(["a", "b", "c"].into_iter().zip(args.iter().copied().map(dynamic)));
             let stock = engine.eval_ast_with_scope::<Dynamic>(&mut scope, &compiled);
-            if let (Ok(ours), Ok(stock)) = ((builtin.run)(&cx, &args), stock) {
+            if let (Ok(ours), Ok(stock)) = (builtin.call(&cx, &args), stock) {
                 assert_eq!(format!("{:?}", dynamic(ours)), format!("{stock:?}"), "{script} with {args:?}");
                 compared += 1;
             }

@@ -151,30 +151,24 @@ helper!(
     |_, host, site, args| host.try_apply(site.op, site.span, args)
 );
 
-/// A built-in function. It writes its result straight to the stack: to copy a value that has just
-/// been written stalls the processor for longer than many built-ins take.
+/// A built-in function.
 pub(super) unsafe extern "C" fn function<'a>(
     frame: &mut Frame<'a>,
     site: &Site,
     values: *mut Value<'a>,
 ) -> bool {
-    const { assert!(size_of::<Result<Value>>() == size_of::<Value>(), "an `Ok` is laid out as its value") };
-    // SAFETY: see `Helper`. An error is moved out of the result's place, and never read from there again.
+    // SAFETY: see `Helper`.
     unsafe {
-        let (host, args) = (&mut *frame.host, slice::from_raw_parts(values, site.operands));
+        let (host, args, result) =
+            (&mut *frame.host, slice::from_raw_parts(values, site.operands), values.add(site.operands));
         let given = packed(args.iter().map(|arg| Kinds::of(arg.kind())));
         let Some((_, run)) =
             site.overloads.iter().find(|(taken, _)| given & !taken == 0).filter(|_| has_memory(host))
         else {
             return unusual_call(frame, site, values);
         };
-        let result = values.add(site.operands).cast::<Result<Value>>();
-        result.write(run(host.context, args));
-        if let Err(error) = &*result {
-            host.unwind(ptr::read(error).into(), site.span);
-            return false;
-        }
-        true
+        result.write(Value::Null);
+        run(host.context, args, &mut *result).map_err(|error| host.unwind(error.into(), site.span)).is_ok()
     }
 }
 

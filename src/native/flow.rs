@@ -43,6 +43,9 @@ impl<'p> Emitter<'_, 'p> {
                     .fold(None, |_, value| Some(value));
                 last.unwrap_or_else(|| self.null())
             }
+            Node::If(arms, otherwise) if let Some(nothing) = self.without_branching(arms, otherwise) => {
+                nothing
+            }
             Node::If(arms, otherwise) => {
                 let end = self.join(kinds);
                 for (test, then) in arms {

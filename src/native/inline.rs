@@ -10,9 +10,9 @@ use cranelift_codegen::ir::{self, Block, InstBuilder, MemFlagsData};
 use super::calls::{self, Frame, Tail};
 use super::emitter::Emitter;
 use super::words::{VALUE_SIZE, Words};
-use crate::compile::ir::{Expr, Op, Phase, Var};
+use crate::compile::ir::{Expr, Node, Op, Phase, Var};
 use crate::compile::{Shape, Ty};
-use crate::data::{Kind, Kinds, Row};
+use crate::data::{Kind, Kinds, Owned, Row};
 use crate::runtime::Host;
 
 const COMPARISONS: [(&str, IntCC, FloatCC); 6] = [
@@ -144,6 +144,50 @@ impl<'p> Emitter<'_, 'p> {
         let changed = by_runtime(self);
         self.assign(var, changed);
         self.load(values.expect("the runtime was called"), args.len(), expr.ty.kinds)
+    }
+
+    /// `if test { n += 1; }` and its kin as a choice between two values. A test of the data is hard to
+    /// predict, and a wrong guess costs more than the arithmetic.
+    pub fn without_branching(&mut self, arms: &'p [(Expr, Expr)], otherwise: &Expr) -> Option<Words> {
+        let ([(test, then)], Node::Block(nothing)) = (arms, &otherwise.node) else { return None };
+        let Node::Block(statements) = &then.node else { return None };
+        let ([], [change @ Expr { node: Node::Set(var, _) | Node::Mutate(var, ..), .. }]) =
+            (nothing.as_slice(), statements.as_slice())
+        else {
+            return None;
+        };
+        let (name, amount) = match &change.node {
+            Node::Mutate(_, Op::Append(_), args) => ("+", &args[0]),
+            Node::Set(_, value) => match &value.node {
+                Node::Op(Op::Function(function), args)
+                    if let [Expr { node: Node::Var(same), .. }, amount] = args.as_slice()
+                        && same == var =>
+                {
+                    (function.name, amount)
+                }
+                _ => return None,
+            },
+            _ => return None,
+        };
+        let (Node::Const(Owned::Int(amount)), "+" | "-", Kinds::INT) =
+            (&amount.node, name, self.program.types.variables[var.0].kinds)
+        else {
+            return None;
+        };
+        let test = self.expr(test);
+        let holds = self.scalar(test, Kind::Bool);
+        let (old, amount, zero) = (self.read(*var), self.int(*amount), self.int(0));
+        let amount = self.builder.ins().select(holds, amount, zero);
+        Some(self.or_else(
+            Kinds::NULL,
+            |this| this.expr(change),
+            |this, overflow| {
+                let sum = this.int_arithmetic(name, old.first, amount, overflow);
+                let sum = this.single(Kind::Int, sum);
+                this.assign(*var, sum);
+                this.null()
+            },
+        ))
     }
 
     /// The position that `row.field` reads, if the row can come from one lookup only.

@@ -45,7 +45,7 @@ pub(crate) fn apply_pure<'a>(
 #[inline]
 pub(crate) fn call<'a>(function: &Function, args: &[Value<'a>], context: &'a Context) -> Result<Value<'a>> {
     match functions::select(&function.overloads, args) {
-        Some(builtin) => (builtin.run)(context, args),
+        Some(builtin) => builtin.call(context, args),
         None => Err(functions::refuse(function.name, args)),
     }
 }

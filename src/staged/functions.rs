@@ -115,7 +115,7 @@ fn plain_call(builtins: &[&'static Builtin], call: &sql::Context, context: &Cont
     let mut candidates = builtins.iter().filter(|builtin| builtin.params.len() == args.len());
     let direct = functions::select(builtins, &args).map(|builtin| (builtin, args.clone()));
     let result = match direct.or_else(|| candidates.clone().find_map(converted)) {
-        Some((builtin, args)) => (builtin.run)(context, &args)?,
+        Some((builtin, args)) => builtin.call(context, &args)?,
         None if candidates.next().is_some() && args.iter().any(Value::is_null) => Value::Null,
         None => return Err(functions::refuse(builtins[0].name, &args)),
     };

@@ -221,7 +221,8 @@ impl Writer {
                 let change = changes[self.random.usize(..changes.len())];
                 format!("{name}{};", self.fill(change, 1))
             }
-            (4, _) => self.fill("dst.any = <?>;", 2),
+            (4, _) if self.random.bool() => self.fill("dst.any = <?>;", 2),
+            (4, _) => self.fill("{ let n = (<i>) ?? 0; if <b> { n += 1; } if n > 2 { n -= 9; } dst.n = n; }", 1),
             (5, _) if self.in_loop => self.fill("if <b> { continue; } if <b> && <b> { break; }", 1),
             (5, _) => self.fill("if <b> && <b> && <b> { skip(); }", 1),
             (6, _) if self.uses_state => self.fill("state.count += 1; state.seen[<t>] = <?>; dst.state = `${state.count} ${state.seen.len()} ${state.seen.abc}`;", 1),
