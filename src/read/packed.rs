@@ -48,7 +48,7 @@ fn take_text<'a>(bytes: &mut &'a [u8]) -> &'a str {
 }
 
 #[inline]
-pub(crate) fn put_cell(value: Value, out: &mut Vec<u8>) {
+pub(super) fn put_cell(value: Value, out: &mut Vec<u8>) {
     let mut put_bytes = |tag, bytes: &[u8]| {
         out.push(tag);
         put_bytes(bytes, out);
@@ -67,7 +67,7 @@ pub(crate) fn put_cell(value: Value, out: &mut Vec<u8>) {
 }
 
 #[inline]
-pub(crate) fn take_cell<'a>(bytes: &mut &'a [u8], arena: &'a Arena) -> Value<'a> {
+pub(super) fn take_cell<'a>(bytes: &mut &'a [u8], arena: &'a Arena) -> Value<'a> {
     match take(bytes) {
         [NULL] => Value::Null,
         [INT] => Value::Int(i64::from_le_bytes(take(bytes))),
@@ -106,7 +106,7 @@ pub(crate) fn put_framed<T>(out: &mut Vec<u8>, fill: impl FnOnce(&mut Vec<u8>) -
 
 /// Appends bytes after their length.
 #[inline]
-pub(super) fn put_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+pub(crate) fn put_bytes(bytes: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(&(bytes.len() as u32).to_le_bytes());
     out.extend_from_slice(bytes);
 }

@@ -5,10 +5,12 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::Scope;
 
+use rusqlite::types::ValueRef;
+
 use super::Query;
 use super::layout::{Layout, holds};
-use super::results::{Batches, unpack};
-use crate::data::{Arena, Value};
+use super::results::{Batches, take, unpack};
+use crate::data::Arena;
 use crate::pump::{Ending, StandIn};
 use crate::read::packed;
 use crate::report::grouped;
@@ -120,7 +122,7 @@ impl Cursor {
                 continue;
             };
             self.arena.reset();
-            let Value::Int(owner) = packed::take_cell(&mut { row }, &self.arena) else {
+            let ValueRef::Integer(owner) = take(&mut { row }) else {
                 unreachable!("`step` has checked the first column")
             };
             if owner as u64 > number {

@@ -82,7 +82,7 @@ pub(super) fn is_failure(value: ValueRef) -> bool {
 
 /// An SQL value as it is, with a marked blob still a blob.
 #[inline]
-pub(super) fn raw(value: ValueRef<'_>) -> Result<Value<'_>> {
+fn raw(value: ValueRef<'_>) -> Result<Value<'_>> {
     Ok(match value {
         ValueRef::Null => Value::Null,
         ValueRef::Integer(number) => Value::Int(number),
@@ -94,9 +94,10 @@ pub(super) fn raw(value: ValueRef<'_>) -> Result<Value<'_>> {
     })
 }
 
-/// The value that a `raw` one stands for, or the error that it carries.
+/// The script's value that an SQL value stands for, or the error that it carries.
 #[inline]
-pub(super) fn unmarked<'a>(value: Value<'a>, arena: &'a Arena, row_names: &'a [Names]) -> Result<Value<'a>> {
+pub(super) fn value<'a>(value: ValueRef<'a>, arena: &'a Arena, row_names: &'a [Names]) -> Result<Value<'a>> {
+    let value = raw(value)?;
     let Value::Blob(bytes) = value else { return Ok(value) };
     let damaged = || Error::row("a value of the script was changed as if it were a blob");
     match bytes.strip_prefix(&*MARK) {

@@ -100,7 +100,7 @@ pub(super) fn arguments<'a>(
     arena: &'a Arena,
     row_names: &'a [Names],
 ) -> Result<Args<'a>> {
-    (0..call.len()).map(|index| exact::unmarked(exact::raw(call.get_raw(index))?, arena, row_names)).collect()
+    (0..call.len()).map(|index| exact::value(call.get_raw(index), arena, row_names)).collect()
 }
 
 /// As in SQL, a null that the function does not take gives null.

@@ -1,9 +1,9 @@
 //! What the columns of the last statement mean, and how one of its rows reaches the outputs.
 
 use rusqlite::Statement;
+use rusqlite::types::ValueRef;
 
-use super::KEY;
-use super::exact::unmarked;
+use super::{KEY, exact};
 use crate::data::{Arena, Column, Kinds, Names, Value};
 use crate::plan::Plan;
 use crate::sqlite;
@@ -137,13 +137,14 @@ impl Layout {
 
     /// Adds a result row to the batch.
     #[inline]
-    pub fn write<'a>(&'a self, values: &[Value<'a>], arena: &'a Arena, batch: &mut Batch) -> Result<()> {
+    pub fn write<'a>(&'a self, values: &[ValueRef<'a>], arena: &'a Arena, batch: &mut Batch) -> Result<()> {
         for write in
             self.writes.iter().filter(|write| write.condition.is_none_or(|column| holds(values[column])))
         {
             let value = |column: &Option<usize>| {
-                column
-                    .map_or(Ok(Value::Unassigned), |column| unmarked(values[column], arena, &self.row_names))
+                column.map_or(Ok(Value::Unassigned), |column| {
+                    exact::value(values[column], arena, &self.row_names)
+                })
             };
             let line = arena.alloc_slice_try_fill_iter(write.columns.iter().map(value))?;
             // As in a script, a `dst` that nothing was assigned to is no row.
@@ -155,8 +156,8 @@ impl Layout {
     }
 }
 
-pub(super) fn holds(condition: Value) -> bool {
-    !matches!(condition, Value::Null | Value::Int(0) | Value::Float(0.0) | Value::Bool(false))
+pub(super) fn holds(condition: ValueRef) -> bool {
+    !matches!(condition, ValueRef::Null | ValueRef::Integer(0) | ValueRef::Real(0.0))
 }
 
 fn explain_rows(error: Error, by_row: bool) -> Error {

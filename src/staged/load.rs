@@ -42,7 +42,7 @@ pub(super) fn load(
     std::thread::scope(|scope| {
         let inserter = scope.spawn(move || match site {
             Some(site) => insert(stage, site, receiver),
-            None => Ok(receiver.into_iter().for_each(drop)),
+            None => receiver.into_iter().try_for_each(|_| Ok(())),
         });
         let loaded = decode(plan, stage, input, replays, sender);
         inserter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(loaded)
@@ -139,34 +139,39 @@ fn decode(
 }
 
 fn insert(stage: &Stage, site: &Site, buffers: Receiver<RowBuffer>) -> Result<()> {
-    let names: Vec<String> =
-        [stage.rowid.into()].into_iter().chain(stage.columns.iter().map(|(name, _)| quote(name))).collect();
+    let columns = stage.columns.iter().map(|(name, _)| quote(name));
+    let names: Vec<String> = [stage.rowid.into()].into_iter().chain(columns).collect();
     let batch = (BATCH_VALUES / names.len()).clamp(1, BATCH_ROWS);
-    let row = format!("({})", vec!["?"; names.len()].join(", "));
-    // No row can conflict, and OR IGNORE spares SQLite a journal for each statement.
-    let sql = |rows| {
-        format!(
-            "INSERT OR IGNORE INTO temp.stage({}) VALUES {}",
-            names.join(", "),
-            vec![&*row; rows].join(", ")
-        )
-    };
     let connection = site.handle.lock();
     let failed = |cause| site.database.failure(cause).during("cannot load the stage");
-    let prepare = |rows| connection.prepare(&sql(rows)).map_err(failed);
-    let mut statements = [(batch, prepare(batch)?), (1, prepare(1)?)];
+    let prepare = |rowid: &str, rows: usize| {
+        let row = format!("({rowid}{})", ", ?".repeat(names.len() - 1));
+        // No row can conflict, and OR IGNORE spares SQLite a journal for each statement.
+        let sql = format!(
+            "INSERT OR IGNORE INTO temp.stage({}) VALUES {}",
+            names.join(", "),
+            vec![row; rows].join(", ")
+        );
+        connection.prepare(&sql).map_err(failed)
+    };
+    // Rows that follow on without a gap get their numbers from SQLite, which spares it a search for each.
+    let (mut following, mut single, mut latest) = (prepare("NULL", batch)?, prepare("?", 1)?, 0);
     connection.execute_batch("SAVEPOINT stage").map_err(failed)?;
     for buffer in buffers {
         let mut rows = 0..buffer.len();
-        for (size, statement) in &mut statements {
-            while rows.len() >= *size {
-                let mut index = 0;
-                for value in rows.by_ref().take(*size).flat_map(|row| buffer.row(row)) {
+        while !rows.is_empty() {
+            let follows = rows.len() >= batch
+                && buffer.get(rows.start + batch - 1, 0) == Value::Int(latest + batch as i64);
+            let (statement, size) = if follows { (&mut following, batch) } else { (&mut single, 1) };
+            let mut index = 0;
+            for row in rows.by_ref().take(size) {
+                for value in buffer.row(row).skip(follows.into()) {
                     index += 1;
                     sqlite::bind(statement, index, value)?;
                 }
-                statement.raw_execute().map_err(failed)?;
             }
+            statement.raw_execute().map_err(failed)?;
+            latest = connection.last_insert_rowid();
         }
     }
     connection.execute_batch("RELEASE stage").map_err(failed)

@@ -4,12 +4,11 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::Scope;
 
 use rusqlite::Statement;
-use rusqlite::types::ValueRef;
+use rusqlite::types::{Type, ValueRef};
 
-use super::exact::{self, Cell};
-use super::layout::{Layout, ROW};
+use super::layout::{Layout, ROW, holds};
 use super::{KEY, Query};
-use crate::data::{Arena, Value};
+use crate::data::Arena;
 use crate::read::{Spool, packed};
 use crate::runtime::State;
 use crate::sqlite::{self, Connection};
@@ -23,10 +22,36 @@ const STEPS_PER_CHECK: i32 = 100_000;
 /// Each batch holds whole rows, each framed. An error is the last item.
 pub(super) type Batches = Box<dyn Iterator<Item = Result<Vec<u8>>> + Send>;
 
-/// The values of a row that was taken out of its frame, with marked blobs still blobs.
+/// Appends a value as its storage class and its bytes. Checking a text is left to the thread that has time.
 #[inline]
-pub(super) fn unpack<'a>(mut row: &'a [u8], layout: &Layout, arena: &'a Arena) -> &'a [Value<'a>] {
-    arena.alloc_slice_fill_with(layout.width, |_| packed::take_cell(&mut row, arena))
+fn pack(value: ValueRef, batch: &mut Vec<u8>) {
+    batch.push(value.data_type() as u8);
+    match value {
+        ValueRef::Null => {}
+        ValueRef::Integer(number) => batch.extend_from_slice(&number.to_ne_bytes()),
+        ValueRef::Real(number) => batch.extend_from_slice(&number.to_ne_bytes()),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => packed::put_bytes(bytes, batch),
+    }
+}
+
+/// Takes the first value off a row, which is out of its frame.
+#[inline]
+pub(super) fn take<'a>(row: &mut &'a [u8]) -> ValueRef<'a> {
+    const PACKED: &str = "`pack` wrote these bytes";
+    let class = *row.split_off_first().expect(PACKED);
+    let mut word = || row.split_off(..8).and_then(|word| word.try_into().ok()).expect(PACKED);
+    match class {
+        _ if class == Type::Null as u8 => ValueRef::Null,
+        _ if class == Type::Integer as u8 => ValueRef::Integer(i64::from_ne_bytes(word())),
+        _ if class == Type::Real as u8 => ValueRef::Real(f64::from_ne_bytes(word())),
+        _ if class == Type::Text as u8 => ValueRef::Text(packed::take_framed(row).expect(PACKED)),
+        _ => ValueRef::Blob(packed::take_framed(row).expect(PACKED)),
+    }
+}
+
+#[inline]
+pub(super) fn unpack<'a>(mut row: &'a [u8], layout: &Layout, arena: &'a Arena) -> &'a [ValueRef<'a>] {
+    arena.alloc_slice_fill_with(layout.width, |_| take(&mut row))
 }
 
 impl<'p> Query<'p> {
@@ -141,18 +166,10 @@ impl<'p> Query<'p> {
                     match (column, value) {
                         (0, ValueRef::Integer(number)) if number >= latest => latest = number,
                         (0, _) => in_order = !self.by_row,
-                        (1, flag) if has_script => {
-                            flagged |= !matches!(flag, ValueRef::Null | ValueRef::Integer(0))
-                        }
+                        (1, flag) if has_script => flagged |= holds(flag),
                         _ => {}
                     }
-                    match exact::raw(value) {
-                        Ok(value) => packed::put_cell(value, batch),
-                        Err(error) => {
-                            packed::put_cell(Cell::failed(&error).raw(), batch);
-                            flagged = true;
-                        }
-                    }
+                    pack(value, batch);
                 }
             });
             if !in_order {

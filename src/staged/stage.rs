@@ -61,6 +61,16 @@ fn first_select_list(sql: &str) -> Vec<&str> {
     list.windows(2).filter(|pair| ["SELECT", ","].contains(&pair[0])).map(|pair| pair[1]).collect()
 }
 
+/// Whether `sql` reads the stage once, from top to bottom, and so has no use for an index on it.
+fn is_outermost(sql: &str) -> bool {
+    let words: Vec<String> = tokens(sql).map(|(_, token)| token.to_lowercase()).collect();
+    let uses = words
+        .split(|word| word == "stage")
+        .skip(1)
+        .filter(|after| after.first().is_none_or(|next| next != "."));
+    uses.count() == 1 && sqlite::words(sql).windows(2).any(|pair| pair == ["FROM", "STAGE"])
+}
+
 impl Stage {
     /// The columns that `sql` can read.
     pub fn for_sql(plan: &Plan, sql: &str) -> Self {
@@ -165,7 +175,7 @@ impl Stage {
             true => format!(
                 "WITH source AS MATERIALIZED ({select}) SELECT row_number() OVER () AS rowid, * FROM source"
             ),
-            false if spec.table.is_some() => format!("{select} NOT INDEXED"),
+            false if spec.table.is_some() && is_outermost(sql) => format!("{select} NOT INDEXED"),
             false => select,
         };
         Ok(connection.execute_batch(&format!("CREATE TEMP VIEW stage AS {view}")).is_ok())

@@ -1,7 +1,7 @@
 //! `create`: one INSERT of the missing keys, in the order in which the rows first name them.
 
 use super::Deriver;
-use super::term::{Term, all, as_parameter, list, not};
+use super::term::{Term, all, as_parameter, list, not, operand};
 use crate::lookup::{Relation, Shape};
 use crate::plan::Plan;
 use crate::sqlite::{mentions, tokens, words};
@@ -70,7 +70,7 @@ fn split(insert: &str) -> Option<(&str, &str)> {
         && !mentions(insert, "select");
     let (start, values) = tokens(insert).find(|(_, token)| token.eq_ignore_ascii_case("values"))?;
     let row = insert[start + values.len()..].trim();
-    (is_plain && super::term::operand(row) == row)
+    (is_plain && operand(row) == row)
         .then_some((insert[..start].trim_end(), row.strip_prefix('(')?.strip_suffix(')')?))
 }
 
@@ -100,7 +100,7 @@ impl Deriver<'_> {
         );
         self.inserts.push(format!(
             "{with}\n{head}\nSELECT {}\nFROM (SELECT {first} FROM {last} WHERE {wanted} GROUP BY {groups}) AS {}\nWHERE NOT EXISTS ({})\nORDER BY {ROW}",
-            self.filled(values, written, &given),
+            self.filled(values, written, &given, as_parameter),
             self.steps.this,
             self.own_query(id, &keys),
         ));

@@ -255,10 +255,17 @@ impl Deriver<'_> {
     }
 
     /// A statement of the lookup's, with these arguments and the job's parameters in its placeholders.
-    pub(super) fn filled(&self, sql: &str, written: &str, args: &[Term]) -> String {
+    /// `neutral` keeps a column's affinity and collation out of it.
+    pub(super) fn filled(
+        &self,
+        sql: &str,
+        written: &str,
+        args: &[Term],
+        neutral: fn(&str) -> String,
+    ) -> String {
         let args = args.iter().map(|arg| {
             let sql = self.steps.qualified(&arg.sql);
-            if sql.ends_with(')') { operand(&sql) } else { as_parameter(&sql) }
+            if sql.ends_with(')') { operand(&sql) } else { neutral(&sql) }
         });
         let params =
             tokens(written).filter(|(_, token)| token.starts_with('$')).map(|(_, token)| token.to_owned());
@@ -271,13 +278,15 @@ impl Deriver<'_> {
     pub(super) fn own_query(&self, id: usize, keys: &[Term]) -> String {
         let sql =
             self.routes[id].subquery.as_ref().unwrap_or(&self.plan.catalog.definition(id).statement.to.sql);
-        self.filled(&statements(sql).concat(), &self.plan.job.lookups[id].sql, keys)
+        self.filled(&statements(sql).concat(), &self.plan.job.lookups[id].sql, keys, as_parameter)
     }
 
     fn joined(&mut self, id: usize, join: &Join, keys: &[Term]) -> (String, Vec<Term>) {
         let signature = &self.program.inputs.lookups[id];
+        // A plus drops the affinity, and the collation is that of the column on the left.
+        let plus = |sql: &str| format!("+{}", operand(sql));
         let fill = |(column, value): &(String, String)| {
-            (column.clone(), self.filled(value, &self.plan.job.lookups[id].sql, keys))
+            (column.clone(), self.filled(value, &self.plan.job.lookups[id].sql, keys, plus))
         };
         let conditions: Vec<_> = join.keys.iter().map(fill).collect();
         let names = signature.columns.iter().map(|column| column.name.clone());
