@@ -19,7 +19,7 @@ const UNASSIGNED: u8 = 1;
 const DECIMAL: u8 = 2;
 const OTHER: u8 = 3;
 
-type Bytes = SmallVec<[u8; 48]>;
+type Bytes = SmallVec<[u8; 32]>;
 
 /// An SQL value that owns its bytes.
 pub(super) enum Cell {
@@ -29,6 +29,7 @@ pub(super) enum Cell {
 }
 
 impl Cell {
+    #[inline]
     pub fn of(value: Value) -> Self {
         match value {
             Value::Null => Self::Number(ValueRef::Null),

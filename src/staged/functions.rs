@@ -45,7 +45,7 @@ const OPERATORS: [(&str, &str); 20] = [
     ("[]=", "with_item"),
 ];
 
-pub(super) type Args<'a> = SmallVec<[Value<'a>; 8]>;
+pub(super) type Args<'a> = SmallVec<[Value<'a>; 4]>;
 type Body = Box<dyn for<'a> Fn(&mut [Value<'a>], &'a Context, &'a [Names]) -> Result<Value<'a>> + Send>;
 
 /// The exact function for a built-in or an operator.
@@ -95,12 +95,17 @@ pub(super) fn register(connection: &Connection, plan: &Plan, sql: &str) -> rusql
     Ok(())
 }
 
+#[inline(always)]
 pub(super) fn arguments<'a>(
     call: &'a sql::Context,
     arena: &'a Arena,
     row_names: &'a [Names],
 ) -> Result<Args<'a>> {
-    (0..call.len()).map(|index| exact::value(call.get_raw(index), arena, row_names)).collect()
+    let mut args = Args::new();
+    for index in 0..call.len() {
+        args.push(exact::value(call.get_raw(index), arena, row_names)?);
+    }
+    Ok(args)
 }
 
 /// As in SQL, a null that the function does not take gives null.

@@ -11,7 +11,7 @@ use crate::functions::Context;
 use crate::plan::Plan;
 use crate::pump::{Feed, Input, Ledger, Segment};
 use crate::read::{Chunk, Recording, Spool};
-use crate::sqlite::{self, quote};
+use crate::sqlite::quote;
 use crate::{Error, ErrorKind, Result};
 
 /// The most rows, and the most values, in one INSERT.
@@ -165,9 +165,14 @@ fn insert(stage: &Stage, site: &Site, buffers: Receiver<RowBuffer>) -> Result<()
             let (statement, size) = if follows { (&mut following, batch) } else { (&mut single, 1) };
             let mut index = 0;
             for row in rows.by_ref().take(size) {
-                for value in buffer.row(row).skip(follows.into()) {
-                    index += 1;
-                    sqlite::bind(statement, index, value)?;
+                for column in usize::from(follows)..names.len() {
+                    index += 1_usize;
+                    let bound = match buffer.get(row, column) {
+                        Value::Int(number) => statement.raw_bind_parameter(index, number),
+                        Value::Text(text) => statement.raw_bind_parameter(index, text),
+                        other => statement.raw_bind_parameter(index, Cell::of(other)),
+                    };
+                    bound.map_err(failed)?;
                 }
             }
             statement.raw_execute().map_err(failed)?;

@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use rusqlite::limits::Limit;
+
 use super::site::Site;
 use crate::Result;
 use crate::data::{Column, Kind, Kinds};
@@ -109,6 +111,21 @@ impl Stage {
     }
 
     pub fn create(&self, plan: &Plan, site: &Site) -> Result<()> {
+        let most = site
+            .handle
+            .lock()
+            .limit(Limit::SQLITE_LIMIT_COLUMN)
+            .map_err(|cause| site.database.failure(cause))?;
+        if self.columns.len() > most as usize {
+            let message = format!(
+                "the stage needs {} columns, and an SQLite table has {most} at most",
+                self.columns.len()
+            );
+            return Err(plan
+                .job
+                .mistake(&["source"], message)
+                .remedy("use fewer of them, or run the job row by row"));
+        }
         let declare = |(name, content): &(String, Content)| {
             let kinds = match content {
                 Content::Plain(position) => plan.program.inputs.columns[*position].kinds,

@@ -79,11 +79,10 @@ impl Deriver<'_> {
         if may_be_nan || !term.kinds.within(kinds) {
             term.sql = self.short(term.exact(), "value");
             let classes = STORAGE_CLASSES.iter().filter(|(kind, _)| (term.kinds & kinds).has(*kind));
-            self.flag(&format!(
-                "typeof({}) NOT IN ({})",
-                term.sql,
-                list(classes.map(|(_, class)| class), ", ")
-            ));
+            self.flag(&match classes.map(|(_, class)| *class).collect::<Vec<_>>()[..] {
+                [only] => format!("typeof({}) <> {only}", term.sql),
+                ref several => format!("typeof({}) NOT IN ({})", term.sql, list(several, ", ")),
+            });
         }
         term.only(kinds)
     }
