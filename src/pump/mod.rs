@@ -91,7 +91,10 @@ pub(crate) fn pump(
         if !plan.resuming {
             ledger.run_phase(Phase::Start, &mut runner, &mut session)?;
         }
-        stand_in.iter().try_for_each(|stand_in| stand_in.begin(&session.state))?;
+        stand_in
+            .iter()
+            .filter(|_| !ledger.is_over())
+            .try_for_each(|stand_in| stand_in.begin(&session.state))?;
         let own_session =
             |_| Ok(Session { lookups: Lookups::new(&plan.catalog)?, state: session.state.clone() });
         let mut sessions: Vec<Option<Session>> = match schedule {

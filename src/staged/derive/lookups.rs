@@ -53,7 +53,8 @@ pub fn routes(plan: &Plan, site: &Site, connection: &Connection, this: &str) -> 
         let statement = &plan.catalog.definition(id).statement.to;
         let is_here = site.is(&statement.database) || spec.database.is_none() && plan.job.database.is_none();
         let mut route = Route { is_here, creation: creation::judge(plan, id, &calls), ..Route::default() };
-        if calls[id] > 0 && is_here && statement.footprint.deterministic && !mentions(&spec.sql, "stage") {
+        let is_hidden = ["stage", "found"].iter().any(|own_table| mentions(&spec.sql, own_table));
+        if calls[id] > 0 && is_here && statement.footprint.deterministic && !is_hidden {
             let steps = statement.plan(connection, &statement.sql).unwrap_or_default();
             let shape = Shape::of(&statement.sql, statement.arity).ok();
             route.subquery = subquery(statement, shape.as_ref(), &steps, connection, this);
