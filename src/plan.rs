@@ -6,12 +6,12 @@ use std::time::Instant;
 
 use crate::compile::{Program, Script};
 use crate::data::Column;
-use crate::job::{Job, is_standard_stream};
+use crate::job::{Job, TableMode, is_standard_stream};
 use crate::lookup::Catalog;
 use crate::read::{Needs, Source};
 use crate::restart::{Position, Restart};
 use crate::sqlite::Databases;
-use crate::write::Outputs;
+use crate::write::{self, Outputs};
 use crate::{Options, Result};
 
 pub(crate) struct Plan {
@@ -44,8 +44,9 @@ impl Plan {
         job.destinations().try_for_each(|(key, spec)| spec.check(&job, &key))?;
         let script = Script::load(&job)?;
         let databases = Arc::new(Databases::open(&job, options.thread_count(), purpose != Purpose::Run)?);
+        let passed_on = write::passed_on(&job, &databases, &script.symbols.output_names)?;
         let needs = Needs {
-            names: script.symbols.source_names.keys().cloned().collect(),
+            names: script.symbols.source_names.keys().cloned().chain(passed_on).collect(),
             rows: purpose != Purpose::Check,
         };
         let source = Source::open(&job, &["source"], &job.source, &needs, &databases)?;
@@ -80,6 +81,7 @@ impl Plan {
             started,
         };
         plan.refuse_overwriting(&source)?;
+        plan.refuse_replacing_with_rejects(&source)?;
         Ok((plan, source))
     }
 
@@ -93,8 +95,25 @@ impl Plan {
     /// Opens the outputs, given the columns of each, and tells the lookups which tables will change.
     pub fn open_outputs_with(&mut self, columns: &[Vec<Column>]) -> Result<Outputs> {
         let outputs = Outputs::open(&self.job, columns, &self.databases, &self.position, self.resuming)?;
+        check_after_sql(&self.job, &self.databases)?;
         self.catalog.plan(&self.program.effects.lookups, &outputs.written_tables())?;
         Ok(outputs)
+    }
+
+    /// Corrected rejects are a few late rows, and must not take the place of all that were loaded.
+    fn refuse_replacing_with_rejects(&self, source: &Source) -> Result<()> {
+        let is_rerun = source.is_rejects() && self.options.source.is_some();
+        let replaced = self.job.destinations().find(|(_, spec)| spec.mode == Some(TableMode::Replace));
+        replaced.filter(|_| is_rerun).map_or(Ok(()), |(key, _)| {
+            Err(self
+                .job
+                .mistake_in(
+                    &key,
+                    "mode",
+                    "the source is a reject file, whose rows would replace the whole table",
+                )
+                .remedy("run it with `mode = \"append\"`, or correct the original source and run that again"))
+        })
     }
 
     fn refuse_overwriting(&self, source: &Source) -> Result<()> {
@@ -160,6 +179,18 @@ pub(crate) fn run_sql(job: &Job, databases: &Databases, when: &str) -> Result<()
         let sql = if when == "before" { &spec.before } else { &spec.after };
         if let (Some(sql), Some(path)) = (sql, spec.database.as_ref().or(job.database.as_ref())) {
             databases.get(path).run_script(job, &[&key[..], &[when]].concat(), sql)?;
+        }
+    }
+    Ok(())
+}
+
+/// Finds mistakes in `after` SQL before the rows are loaded, as far as that is possible without running it.
+fn check_after_sql(job: &Job, databases: &Databases) -> Result<()> {
+    for (key, spec) in job.destinations() {
+        if let (Some(sql), Some(path)) = (&spec.after, spec.database.as_ref().or(job.database.as_ref()))
+            && !databases.get(path).check_script(job, &[&key[..], &["after"]].concat(), sql)?
+        {
+            break;
         }
     }
     Ok(())

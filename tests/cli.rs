@@ -268,6 +268,33 @@ fn map_prints_only_rows_and_takes_what_a_job_would_say() {
         "1 rejected",
     );
     assert_has(&shell.read("bad.csv"), "1,Ada,names.csv,2");
+    assert_has(&shell.expect(1, "rowpump map copy.rhai names.csv -t name=int"), "add --rejects");
+}
+
+#[test]
+fn a_report_that_cannot_be_written_stops_the_run_before_it_starts() {
+    let shell = Shell::new();
+    shell.write("in.csv", "id\n1\n");
+    let run = "rowpump map 'dst = src' in.csv --destination out.csv --report";
+    assert_has(&shell.expect(1, &format!("{run} nowhere/report.json")), "cannot write the report");
+    shell.expect(2, &format!("{run} report.json --type nothing=int"));
+    assert_eq!(shell.expect(0, "ls"), "in.csv\nsamples\nscripts\n");
+}
+
+#[test]
+fn corrected_rejects_do_not_replace_a_table() {
+    let shell = Shell::new();
+    shell.write("in.csv", "n\n1\nx\n");
+    shell.write(
+        "job.toml",
+        r#"source = { path = "in.csv", types = { n = "int" } }
+        destination = { database = "out.db", table = "t", mode = "replace" }
+        errors.path = "rejects.csv""#,
+    );
+    shell.expect(3, "rowpump run job.toml");
+    shell.write("fixed.csv", &shell.read("rejects.csv").replace("\nx,", "\n2,"));
+    assert_has(&shell.expect(2, "rowpump run job.toml --source fixed.csv"), "replace the whole table");
+    shell.expect(0, "rowpump run job.toml --source fixed.csv --destination late.csv");
 }
 
 #[test]

@@ -69,7 +69,7 @@ impl Map {
             ("errors", self.rejects.as_deref().map(|file| single("path", file))),
         ];
         let keys: Table = keys.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect();
-        let mut job = Job::parse(&keys.to_string(), "options")?;
+        let mut job = Job::from_options(&keys.to_string())?;
         if !is_file {
             job.set_script(self.script);
         }

@@ -1,7 +1,8 @@
 //! `rowpump run`.
 
+use std::fs::File;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::Args;
@@ -72,6 +73,9 @@ impl RunArgs {
             report: self.report.clone(),
             ..options
         };
+        let unwritable = |path: &Path| format!("cannot write the report {}", path.display());
+        // Found after the commit, this would make a run that is done look as if it had failed.
+        self.report.iter().try_for_each(|path| try_writing(path).with_context(|| unwritable(path)))?;
         let monitor = options.monitor.clone();
         let ended = watch(options, !self.quiet, |options| job.run(options))?;
         let refused = ended.as_ref().is_err_and(|error| error.kind() == rowpump::ErrorKind::Mistake);
@@ -83,14 +87,23 @@ impl RunArgs {
                     serde_json::json!({ "error": error.message(), "rows": monitor.progress().rows })
                 ),
             };
-            std::fs::write(path, json + "\n")
-                .with_context(|| format!("cannot write the report {}", path.display()))?;
+            std::fs::write(path, json + "\n").with_context(|| unwritable(path))?;
         }
         let report = ended?;
         if !self.quiet && !report.pipe_closed {
             super::say(&report);
         }
         Ok(if report.rows.rejected > 0 && !report.pipe_closed { Exit::DoneWithRejects } else { Exit::Done })
+    }
+}
+
+/// Finds out whether a file can be written, and leaves it as it is.
+fn try_writing(path: &Path) -> std::io::Result<()> {
+    match path.symlink_metadata() {
+        Err(_) => File::create_new(path).and_then(|_| std::fs::remove_file(path)),
+        Ok(found) if found.is_file() || found.is_dir() => File::options().append(true).open(path).map(drop),
+        // Opening a pipe would end it for its reader.
+        Ok(_) => Ok(()),
     }
 }
 

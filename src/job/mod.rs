@@ -53,6 +53,9 @@ pub struct Job {
     /// A script given as text, in place of a file.
     #[serde(skip)]
     pub(crate) script_text: Option<String>,
+    /// Whether the job stands for the options of `rowpump map`, and has no file that could be edited.
+    #[serde(skip)]
+    pub(crate) from_options: bool,
 }
 
 fn default_memory() -> ByteSize {
@@ -76,6 +79,18 @@ impl Job {
         let document = Arc::new(Document { path: path.as_ref().into(), text: text.into() });
         let job: Job = toml::from_str(text).map_err(|error| explain(&error, &document))?;
         Ok(Job { document, ..job })
+    }
+
+    /// Reads a job from text that a command made of its options. Remedies then name those options.
+    pub fn from_options(text: &str) -> Result<Job> {
+        Ok(Job { from_options: true, ..Job::parse(text, "options")? })
+    }
+
+    pub(crate) fn how_to_keep_rejects(&self) -> &'static str {
+        match self.from_options {
+            true => "add --rejects rejects.csv",
+            false => "add to the job: [errors] path = \"rejects.csv\"",
+        }
     }
 
     /// Runs `script` in place of the job's script file.
@@ -162,7 +177,18 @@ fn explain(error: &toml::de::Error, document: &Arc<Document>) -> Error {
         (Some((_, what)), Some(wrong)) => {
             Error::mistake(format!("unknown {what} `{wrong}`")).suggest(wrong, names)
         }
-        _ => Error::mistake(message.replace("missing field", "missing key")),
+        _ => in_toml_terms(message),
     };
     explained.at(Place { document: document.clone(), range: error.span().unwrap_or(0..0) })
+}
+
+/// Serde's message, with a remedy for a single value where a list or a table belongs.
+fn in_toml_terms(message: &str) -> Error {
+    let shapes = [("a sequence", "a list", "[\"a\"]"), ("a map", "a table", "{ name = \"a\" }")];
+    match shapes.iter().find(|(expected, ..)| message.ends_with(&format!("expected {expected}"))) {
+        Some((_, shape, example)) => {
+            Error::mistake(format!("this must be {shape}")).remedy(format!("write it like {example}"))
+        }
+        None => Error::mistake(message.replace("missing field", "missing key")),
+    }
 }

@@ -126,9 +126,9 @@ impl<'r> Ledger<'r> {
         options.monitor.update(|progress| progress.rows = self.rows);
         if let Some(last) = segment.last_reject.filter(|_| too_many) {
             return Err(match job.errors {
-                None => last.into_kind(ErrorKind::Failure).remedy(
-                    "to set such rows aside and go on, add to the job: [errors] path = \"rejects.csv\"",
-                ),
+                None => last
+                    .into_kind(ErrorKind::Failure)
+                    .remedy(format!("to set such rows aside and go on, {}", job.how_to_keep_rejects())),
                 Some(_) => self.too_many_rejects(&format!(
                     "the rejects exceed the limit of {}",
                     grouped(self.rows.rejected - 1)

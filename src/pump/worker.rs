@@ -201,7 +201,7 @@ impl<'w, 'r> Worker<'w, 'r> {
                     ending.map_err(|error| error.during(rows.origin(index)))
                 }
                 Err(error) if error.kind() == ErrorKind::Row => Ok(Ending::Rejected(error.clone())),
-                Err(error) => Err(error.clone()),
+                Err(error) => Err(error.clone().during(rows.origin(index))),
             });
             match ending {
                 Ok(Ending::Passed) => segment.rows.passed += 1,

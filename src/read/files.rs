@@ -138,9 +138,8 @@ impl Request {
         }
         let encoding = self.spec.encoding.map(|encoding| encoding.0);
         match self.spec.format.unwrap_or_else(|| format_of(path)) {
-            SourceFormat::Csv if start.starts_with(b"PK\x03\x04") => {
-                Err(Error::failure(format!("{file} is a zip file, not CSV"))
-                    .remedy("if it is a workbook, set `format = \"xlsx\"`"))
+            SourceFormat::Csv if let Some((what, remedy)) = self.other_format(&start) => {
+                Err(Error::failure(format!("{file} is {what}, not CSV")).remedy(remedy))
             }
             SourceFormat::Csv => csv::open(cutter(stream, encoding)?, file, self),
             SourceFormat::Jsonl => jsonl::open(cutter(stream, encoding)?, file, self),
@@ -149,6 +148,19 @@ impl Request {
                 { stream }.read_to_end(&mut bytes).map_err(failed)?;
                 sheet::open(bytes, file, self)
             }
+        }
+    }
+
+    /// What a file that starts like this is, if reading it as CSV would give nonsense, and the remedy.
+    fn other_format(&self, start: &[u8]) -> Option<(&'static str, &'static str)> {
+        if start.starts_with(b"PK\x03\x04") {
+            Some(("a zip file", "if it is a workbook, set `format = \"xlsx\"`"))
+        } else if start.starts_with(b"SQLite format 3\0") {
+            Some(("an SQLite database", "name it in `database`, with a `table` or a `query`"))
+        } else if start.starts_with(b"{\"") && self.spec.format.is_none() {
+            Some(("JSON", "set `format = \"jsonl\"`, or `format = \"csv\"` to read it as CSV anyway"))
+        } else {
+            None
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::chunk::count_lines;
 use super::files::Request;
 use super::names;
 use crate::{Error, Result};
@@ -137,7 +138,9 @@ fn numbered(position: usize) -> String {
 
 /// Whether an empty row stands above a line that is not the first.
 fn is_set_apart(lines: &[Line], index: usize) -> bool {
-    lines[index - 1].number + 1 < lines[index].number
+    let above = &lines[index - 1];
+    let inner_ends: u64 = above.cells.iter().map(|cell| count_lines(cell.as_bytes())).sum();
+    above.number + inner_ends + 1 < lines[index].number
 }
 
 /// The commonest number of fields.
@@ -167,9 +170,18 @@ fn by_names(lines: &[Line], needed: usize, count_needed: impl Fn(&Line) -> usize
         }
         _ => true,
     };
+    // To take a line at the end of a table for its header would drop the table's rows.
+    let ends_table = |index: usize| {
+        let adjoins = |&below: &usize| !is_set_apart(lines, below) && lines[below - 1].cells.len() == usual;
+        let run = (1..=index).rev().take_while(adjoins).map(|below| below - 1);
+        let Some(top) = run.filter(|&above| lines[above].filled() == usual).last() else { return false };
+        let is_suspect = count_needed(&lines[top]) > 0 || index + 1 == lines.len();
+        index - top + usize::from(is_suspect) > 2 && !lines[top].has_number()
+    };
     let merits =
         lines.iter().enumerate().map(|(index, line)| (index, count_needed(line), line.cells.len() == usual));
-    let fit = merits.filter(|&(index, count, _)| count > usize::from(!stands_out(index)));
+    let fit =
+        merits.filter(|&(index, count, _)| count > usize::from(!stands_out(index)) && !ends_table(index));
     fit.rev().max_by_key(|&(_, count, is_wide)| (count, is_wide)).map(|(index, ..)| index)
 }
 

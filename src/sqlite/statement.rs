@@ -3,7 +3,7 @@
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::{Batch, Connection, ErrorCode, Statement};
 
-use super::tokens::{tokens, unquote, words};
+use super::tokens::{mentions, tokens, unquote, words};
 use super::{Database, bind};
 use crate::data::Arena;
 use crate::job::{Job, Key};
@@ -99,6 +99,34 @@ impl Database {
             while rows.next().map_err(|cause| self.failure(cause).at(job.place(key)))?.is_some() {}
         }
         Ok(())
+    }
+
+    /// Prepares the statements of `sql` and runs none. It gives up, with false, after one that may
+    /// change the schema, since those that follow may depend on it.
+    pub fn check_script(&self, job: &Job, key: Key, sql: &str) -> Result<bool> {
+        // Some pragmas take effect when they are prepared.
+        if mentions(sql, "PRAGMA") {
+            return Ok(false);
+        }
+        let handle = self.connect()?;
+        let connection = handle.lock();
+        let mut batch = Batch::new(&connection, sql);
+        while let Some(statement) = next(&mut batch, &connection, job, key, sql)? {
+            require_filled(&statement, job, key)?;
+            if !statement.readonly() && !changes_rows(&statement.expanded_sql().unwrap_or_default()) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// The columns of a table. A missing table has none.
+    pub fn column_names(&self, table: &str) -> Result<Vec<String>> {
+        let handle = self.connect()?;
+        let connection = handle.lock();
+        let query = connection.prepare("SELECT name FROM pragma_table_info(?, 'main')");
+        let names = query.and_then(|mut query| query.query_map([table], |row| row.get(0))?.collect());
+        names.map_err(|cause| self.failure(cause))
     }
 }
 

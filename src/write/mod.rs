@@ -35,6 +35,27 @@ enum Target {
     Table(Table, usize),
 }
 
+/// The names that the destination expects and the script has not `assigned`, so that they can only come
+/// from the source. If it assigns none, an existing table's columns are among them.
+pub(crate) fn passed_on<T>(
+    job: &Job,
+    databases: &Databases,
+    assigned: &IndexMap<String, T>,
+) -> Result<Vec<String>> {
+    let spec = &job.destination;
+    let is_assigned = |name: &str| assigned.keys().any(|known| known.eq_ignore_ascii_case(name));
+    let listed = spec.columns.iter().chain([&spec.key, &spec.versioned, &spec.overwrite]).flatten();
+    let mut names: Vec<String> =
+        listed.chain(&spec.effective).filter(|name| !is_assigned(name)).cloned().collect();
+    if let (Some(table), Some(path)) = (&spec.table, spec.database.as_ref().or(job.database.as_ref()))
+        && assigned.is_empty()
+        && spec.columns.is_none()
+    {
+        names.extend(databases.get(path).column_names(table)?);
+    }
+    Ok(names)
+}
+
 impl Outputs {
     pub fn open(
         job: &Job,

@@ -59,8 +59,11 @@ impl<'a> Records<'a> {
         records.into_bump_slice()
     }
 
-    /// A lone `""` is how a file of one column writes an empty value, so that is not an empty row.
+    /// In a file of one column, spaces and a lone `""` are values, and only a blank line is an empty row.
     fn is_empty(&self, record: Record) -> bool {
+        if record.fields == 1 && self.layout.shape.width == 1 {
+            return false;
+        }
         (0..record.fields as usize).all(|position| {
             let field = self.written(record, position);
             field.trim_ascii_start().is_empty() || (field == "\"\"" && record.fields > 1)

@@ -113,6 +113,11 @@ impl Tally {
         if field.is_null(text) || (is_number && number::short_int(text).is_some()) {
             return;
         }
+        // A bad value, such as `12,34` among whole numbers, must not decide that `1,000` is 1.
+        if self.kind == Kind::Int && self.candidates.iter().all(|mark| mark.parse(Kind::Int, text).is_none())
+        {
+            return;
+        }
         // That `1,234` is no whole number with a decimal comma does not prove that it means thousands.
         let kind = if is_number { Kind::Float } else { self.kind };
         let can_read = |spelling: &Spelling| u32::from(spelling.parse(kind, text).is_some());

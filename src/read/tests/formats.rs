@@ -77,8 +77,8 @@ fn columns_name_a_file_without_a_header_or_rename_one_with() {
 }
 
 #[test]
-fn in_one_column_a_blank_line_is_no_row_but_a_quoted_one_is() {
-    assert_rows(&csv("a\nx\n\n\"\"\n\" \"\n", "", &[]).unwrap(), &["\"x\"", "\"\"", "\" \""]);
+fn in_one_column_a_blank_line_is_no_row_but_quotes_or_spaces_are() {
+    assert_rows(&csv("a\nx\n\n\"\"\n \n", "", &[]).unwrap(), &["\"x\"", "\"\"", "\" \""]);
 }
 
 #[test]

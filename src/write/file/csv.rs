@@ -74,7 +74,7 @@ impl Dialect {
         }
         out.truncate(out.len() - usize::from(!row.is_empty()));
         // Readers pass over a blank line.
-        if row.len() == 1 && out[start..].trim_ascii_start().is_empty() {
+        if row.len() == 1 && out.len() == start {
             out.insert(start, b'"');
             out.push(b'"');
         }
