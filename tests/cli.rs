@@ -292,7 +292,7 @@ fn corrected_rejects_do_not_replace_a_table() {
         errors.path = "rejects.csv""#,
     );
     shell.expect(3, "rowpump run job.toml");
-    shell.write("fixed.csv", &shell.read("rejects.csv").replace("\nx,", "\n2,"));
+    shell.write("fixed.csv", shell.read("rejects.csv").replace("\nx,", "\n2,"));
     assert_has(&shell.expect(2, "rowpump run job.toml --source fixed.csv"), "replace the whole table");
     shell.expect(0, "rowpump run job.toml --source fixed.csv --destination late.csv");
 }

@@ -102,6 +102,11 @@ impl SourceSpec {
         paths
     }
 
+    /// Whether a column is declared to hold numbers with a decimal mark.
+    pub(crate) fn has_fractions(&self) -> bool {
+        self.types.values().any(|declared| matches!(declared, Type::Decimal | Type::Float))
+    }
+
     /// Refuses keys that contradict each other, or that would have no effect at `key`.
     pub(crate) fn check(&self, job: &Job, key: Key) -> Result<()> {
         let refuse = |keys: &[(&str, bool)], reason: &str| job.refuse_keys(key, keys, reason);

@@ -54,6 +54,8 @@ struct Files {
     folder: PathBuf,
     bytes_read: Arc<AtomicU64>,
     bytes_in_all: Option<u64>,
+    /// As in the first file's `Part`.
+    point_presumed: bool,
 }
 
 pub(super) fn open(job: &Job, key: Key, spec: &SourceSpec, path: &Path, needed: &[String]) -> Result<Source> {
@@ -73,10 +75,12 @@ pub(super) fn open(job: &Job, key: Key, spec: &SourceSpec, path: &Path, needed: 
     let bytes_in_all = files.iter().map(size).sum::<Option<u64>>().filter(|&bytes| bytes > 0);
     let mut waiting = paths.into_iter();
     waiting.next();
-    let feed = Files { request, current: part.feed, waiting, folder, bytes_read, bytes_in_all };
+    let point_presumed = part.point_presumed;
+    let feed =
+        Files { request, current: part.feed, waiting, folder, bytes_read, bytes_in_all, point_presumed };
     let mut source = Source::new(label, part.columns, Box::new(feed));
     for field in &mut source.fields {
-        field.point_presumed = part.point_presumed;
+        field.point_presumed = point_presumed;
         field.has_types |= part.has_types;
     }
     let estimated_rows = bytes_in_all.zip(part.record_bytes).map(|(all, each)| all / each as u64);
@@ -205,7 +209,16 @@ impl Feed for Files {
     fn read(&mut self, chunk: &mut Chunk, bytes: usize) -> Result<bool> {
         while !self.current.read(chunk, bytes)? {
             let Some(path) = self.waiting.next() else { return Ok(false) };
-            self.current = self.request.open(&path, &name(&path, &self.folder), &self.bytes_read)?.feed;
+            let (file, spec) = (name(&path, &self.folder), &self.request.spec);
+            let part = self.request.open(&path, &file, &self.bytes_read)?;
+            // One file's decimal commas would turn another's `1.500` into 1500.
+            if part.point_presumed != self.point_presumed && spec.has_fractions() && spec.decimal.is_none() {
+                return Err(Error::failure(format!(
+                    "of {file} and the first file, only one has semicolons, so their decimal marks may differ"
+                ))
+                .remedy("set `decimal` if they are the same, or else read the files in separate runs"));
+            }
+            self.current = part.feed;
         }
         Ok(true)
     }

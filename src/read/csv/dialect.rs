@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Layout, Records};
-use crate::data::{Arena, Type};
+use crate::data::Arena;
 use crate::read::chunk;
 use crate::read::cut::Cutter;
 use crate::read::files::{Part, Request};
@@ -66,9 +66,11 @@ fn best_reading(cutter: &mut Cutter, file: &str, request: &Request) -> Result<Re
     let mut tied = None;
     for &delimiter in &DELIMITERS[1..] {
         let other = Reading::new(cutter, delimiter, file, request)?;
+        // In one column of numbers, commas are no delimiters.
+        let is_possible = other.header.width > 1 || request.spec.has_fractions();
         if other.header.width > 1 && other.merit() == best.merit() {
             tied = Some(delimiter);
-        } else if other.merit() > best.merit() && (other.header.width > 1 || other.is_numbers(request)) {
+        } else if other.merit() > best.merit() && is_possible {
             (best, tied) = (other, None);
         }
     }
@@ -109,10 +111,5 @@ impl Reading {
         let table = &self.lines[line.unwrap_or(0)..];
         let fitting = table.iter().filter(|line| line.cells.len() == width).count();
         (needed_names, width > 1, fitting, width)
-    }
-
-    /// Whether this is one column of numbers, whose commas are therefore no delimiters.
-    fn is_numbers(&self, request: &Request) -> bool {
-        request.spec.types.values().any(|declared| matches!(declared, Type::Decimal | Type::Float))
     }
 }
