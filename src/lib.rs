@@ -10,7 +10,6 @@
 //! # }
 //! ```
 #![deny(unsafe_code)]
-#![allow(dead_code)]
 
 pub mod compare;
 mod compile;

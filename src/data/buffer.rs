@@ -31,10 +31,6 @@ impl RowBuffer {
         self.cells.len().checked_div(self.width).unwrap_or(0)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.cells.is_empty()
-    }
-
     pub fn bytes(&self) -> usize {
         size_of_val(self.cells.as_slice()) + self.text.len() + self.blobs.len()
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Kind, Kinds};
+use super::Kind;
 use crate::Error;
 
 /// A declared column type. Dates may carry a `strftime` format.
@@ -40,10 +40,6 @@ impl Type {
             Type::Date(_) => Kind::Date,
             Type::DateTime(_) => Kind::DateTime,
         }
-    }
-
-    pub(crate) fn kinds(&self) -> Kinds {
-        Kinds::of(self.kind())
     }
 }
 

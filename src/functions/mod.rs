@@ -48,6 +48,7 @@ pub(crate) struct Builtin {
     pub params: &'static [(&'static str, Kinds)],
     /// Every kind that it can return. Compiled code relies on it.
     pub returns: Kinds,
+    #[cfg_attr(not(test), expect(dead_code, reason = "a test writes the reference page"))]
     pub summary: &'static str,
     /// A call, and the literal of its result.
     pub example: (&'static str, &'static str),

@@ -7,6 +7,7 @@ use super::Builtin;
 use crate::data::Value;
 
 /// The built-ins of one topic: a section of the reference page.
+#[cfg_attr(not(test), expect(dead_code, reason = "a test writes the reference page"))]
 pub(super) struct Group {
     pub title: &'static str,
     pub introduction: &'static str,

@@ -293,12 +293,22 @@ impl Lookups {
         id: usize,
         calls: impl ExactSizeIterator<Item = impl Iterator<Item = Value<'a>>>,
     ) {
-        let Definition { query: position, statement, is_direct, .. } = &catalog.definitions[id];
+        let Definition { query: position, statement, .. } = &catalog.definitions[id];
         let query = &catalog.queries[*position];
-        if let Some(table) = query.table.get().filter(|_| *is_direct) {
-            table.warm(calls);
-        } else if query.takes_hints() {
+        if query.takes_hints() {
             self.memories[*position].expect(catalog, query, calls, &statement.picks);
+        }
+    }
+
+    /// The same hint for the next few rows alone: what is read ahead for more would not stay in the CPU's cache.
+    pub fn warm<'a>(
+        catalog: &Catalog,
+        id: usize,
+        calls: impl ExactSizeIterator<Item = impl Iterator<Item = Value<'a>>>,
+    ) {
+        let Definition { query, is_direct, .. } = &catalog.definitions[id];
+        if let Some(table) = catalog.queries[*query].table.get().filter(|_| *is_direct) {
+            table.warm(calls);
         }
     }
 

@@ -77,8 +77,8 @@ pub fn word<'v, 'a: 'v>(mut values: impl Iterator<Item = &'v Value<'a>>) -> Opti
 }
 
 /// A short key. Two words take less room in a hash table than a `u128`, which is aligned to 16 bytes.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-pub struct Word(u64, u64);
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Word(pub u64, pub u64);
 
 impl Word {
     #[inline(always)]

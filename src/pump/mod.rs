@@ -8,6 +8,7 @@ mod feed;
 mod ledger;
 mod runner;
 mod schedule;
+mod threads;
 mod turnstile;
 mod worker;
 
@@ -17,6 +18,7 @@ pub(crate) use feed::Feed;
 pub(crate) use ledger::{Ledger, Segment};
 pub(crate) use runner::{Ending, Runner, StandIn};
 pub(crate) use schedule::Schedule;
+pub(crate) use threads::{STACK_SIZE, with_large_stack};
 pub(crate) use worker::{Shared, Worker};
 
 use self::turnstile::Turnstile;
@@ -28,9 +30,6 @@ use crate::read::{Decoder, Reader, Source};
 use crate::runtime::{Session, State};
 use crate::write::Outputs;
 use crate::{Engine, Mode, Report, Result};
-
-/// Room for the interpreter's deepest calls. Only what is touched takes memory.
-pub(crate) const STACK_SIZE: usize = 256 << 20;
 
 /// A source that has started, with the columns that the script reads.
 pub(crate) struct Input {
@@ -118,17 +117,16 @@ pub(crate) fn pump(
             decoder,
             window,
             numbering,
+            seats: threads::Seats::new(threads),
             batch,
             ledger: Turnstile::new(ledger),
         };
         let first = std::thread::scope(|scope| {
-            for session in sessions.drain(..) {
-                // With fewer threads than asked for, the run is only slower.
-                let _ = std::thread::Builder::new()
-                    .stack_size(STACK_SIZE)
-                    .spawn_scoped(scope, || drop(Worker::new(&shared, session).work()));
+            for (session, number) in sessions.drain(..).zip(1..) {
+                let shared = &shared;
+                threads::spawn_worker(scope, move || drop(Worker::new(shared, session).work(number)));
             }
-            Worker::new(&shared, first).work()
+            Worker::new(&shared, first).work(0)
         });
         ledger = shared.ledger.into_inner();
         session = first.or(ledger.session.take()).expect("one of the two has the session");
@@ -161,14 +159,4 @@ pub(crate) fn chunk_size(plan: &Plan, rows: Option<u64>) -> usize {
             .filter(|size| *size > usual && rows.is_some_and(|rows| plan.catalog.prefers_large_chunks(rows)))
     };
     plan.options.chunk_size.map_or_else(|| large().unwrap_or(usual), |size| size.get())
-}
-
-/// Runs `work` with the stack that parsing and interpreting a deeply nested script need.
-pub(crate) fn with_large_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_SIZE).spawn_scoped(scope, work);
-        let thread =
-            thread.map_err(|cause| crate::Error::failure(format!("cannot start a thread: {cause}")))?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
 }

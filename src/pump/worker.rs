@@ -6,9 +6,12 @@ use super::feed::Feed;
 use super::ledger::{Ledger, Segment};
 use super::runner::{Ending, Runner, StandIn};
 use super::schedule::Schedule;
+use super::threads::Seats;
 use super::turnstile::Turnstile;
+use crate::compile::Program;
 use crate::compile::ir::Phase;
 use crate::data::{Arena, Value};
+use crate::lookup::Lookups;
 use crate::native::Native;
 use crate::plan::Plan;
 use crate::read::{Chunk, Decoder, Rows};
@@ -18,6 +21,9 @@ use crate::{Error, ErrorKind, Result};
 
 /// A segment ends once it holds this much, so rows that emit many rows need no more memory.
 const MAX_SEGMENT_BYTES: usize = 4 << 20;
+
+/// How many rows ahead the lookups' tables are read.
+const WARM_ROWS: usize = 256;
 
 /// What all the threads of a run use.
 pub(crate) struct Shared<'r> {
@@ -31,6 +37,7 @@ pub(crate) struct Shared<'r> {
     pub window: Range<u64>,
     /// The number of records in the chunks so far, if anything depends on it.
     pub numbering: Option<Turnstile<u64>>,
+    pub seats: Seats,
     /// An empty batch, for each thread to copy.
     pub batch: Batch,
     pub ledger: Turnstile<Ledger<'r>>,
@@ -62,10 +69,12 @@ impl<'w, 'r> Worker<'w, 'r> {
     }
 
     /// Runs chunks until the source or the run ends. Gives the session back.
-    pub fn work(mut self) -> Option<Session> {
+    pub fn work(mut self, number: usize) -> Option<Session> {
         let shared = self.shared;
         let (mut chunk, mut arena) = (Chunk::default(), Arena::new());
+        shared.seats.spread(number);
         while let Some((ticket, read)) = shared.feed.next(&mut chunk, || shared.ledger.is_closed()) {
+            shared.seats.spread(number);
             arena.reset();
             match read {
                 Ok(()) => self.chunk(ticket, &shared.decoder.decode(&chunk, &arena)),
@@ -185,6 +194,9 @@ impl<'w, 'r> Worker<'w, 'r> {
             plan.job.destination.commit_every.map_or(u64::MAX, |every| every.get() - done % every);
         let mut segment = Segment::default();
         for index in range.clone().take(until_commit.try_into().unwrap_or(usize::MAX)) {
+            if index % WARM_ROWS == 0 {
+                self.warm(rows, index..range.end.min(index + WARM_ROWS));
+            }
             let ending = plan.options.monitor.check().and_then(|()| match rows.get(index) {
                 Ok(values) => {
                     let row = SourceRow {
@@ -272,13 +284,29 @@ impl<'w, 'r> Worker<'w, 'r> {
             return stand_in.next_chunk();
         }
         for (id, names) in &program.effects.direct_calls {
-            let keys = |index| {
-                let row = rows.get(index).ok();
-                names.iter().map(move |name| row.map_or(Value::Null, |row| row[program.source_slots[*name]]))
-            };
-            session.lookups.anticipate(catalog, *id, range.clone().map(keys));
+            session.lookups.anticipate(catalog, *id, calls(program, names, rows, range.clone()));
         }
     }
+
+    fn warm(&self, rows: &Rows, range: Range<usize>) {
+        let Plan { program, catalog, .. } = self.shared.plan;
+        for (id, names) in &program.effects.direct_calls {
+            Lookups::warm(catalog, *id, calls(program, names, rows, range.clone()));
+        }
+    }
+}
+
+/// The values that each row of `range` has in the columns with these names.
+fn calls<'a>(
+    program: &Program,
+    names: &[usize],
+    rows: &Rows<'a>,
+    range: Range<usize>,
+) -> impl ExactSizeIterator<Item = impl Iterator<Item = Value<'a>>> {
+    range.map(move |index| {
+        let row = rows.get(index).ok();
+        names.iter().map(move |name| row.map_or(Value::Null, |row| row[program.source_slots[*name]]))
+    })
 }
 
 /// The error, if a table refused a row.

@@ -11,7 +11,7 @@ use super::{Keys, Members, Pick, Table};
 use crate::data::{Arena, Value};
 use crate::lookup::Usage;
 use crate::lookup::budget::Budget;
-use crate::lookup::key;
+use crate::lookup::key::{self, Word};
 use crate::lookup::preload::Preload;
 use crate::lookup::preload::matcher::Rule;
 use crate::lookup::preload::shape::Relation;
@@ -26,6 +26,8 @@ struct Loader<'p> {
     repeats: Vec<Repeats>,
     /// For each row, the number of its key and its rank.
     rows: Vec<(u32, u32)>,
+    /// The short keys of the last rows, which have no number yet.
+    unnumbered: Vec<Word>,
     spans: Vec<Span>,
     span_bytes: usize,
     /// What the last row was sorted on.
@@ -58,10 +60,12 @@ pub fn load(
         while let Some(row) = rows.next().map_err(error)? {
             loader.add(row, &arena)?;
             if loader.rows.len().is_multiple_of(64) {
+                loader.number_rows();
                 afford(&loader)?;
                 arena.reset();
             }
         }
+        loader.number_rows();
         if let Some(sql) = &preload.otherwise {
             let mut prepared = statement.ready(connection, sql)?;
             if let Some(row) = prepared.raw_query().next().map_err(error)? {
@@ -98,6 +102,7 @@ impl<'p> Loader<'p> {
             table,
             repeats,
             rows: Vec::new(),
+            unnumbered: Vec::new(),
             spans: Vec::new(),
             span_bytes: 0,
             last_sort: Vec::new(),
@@ -129,8 +134,30 @@ impl<'p> Loader<'p> {
             self.spans.push(span);
         }
         let rank = self.rank(row, arena)?;
-        self.rows.push((self.table.keys.number(parts, arena), rank));
+        let key = match key::word(parts.iter()).filter(|_| !matches!(parts, [Value::Int(_)])) {
+            Some(word) => {
+                self.unnumbered.push(word);
+                0
+            }
+            None => {
+                self.number_rows();
+                self.table.keys.number(parts, arena)
+            }
+        };
+        self.rows.push((key, rank));
         self.store(row)
+    }
+
+    #[inline]
+    fn number_rows(&mut self) {
+        if !self.unnumbered.is_empty() {
+            let first = self.rows.len() - self.unnumbered.len();
+            self.rows[first..]
+                .iter_mut()
+                .zip(self.table.keys.numbers(&self.unnumbered))
+                .for_each(|((key, _), number)| *key = number);
+            self.unnumbered.clear();
+        }
     }
 
     fn store(&mut self, row: &rusqlite::Row) -> Result<()> {

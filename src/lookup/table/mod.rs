@@ -4,6 +4,7 @@ pub mod cache_file;
 mod cells;
 pub mod intervals;
 pub mod load;
+mod words;
 
 use std::ops::Range;
 
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use self::cells::Cells;
 use self::intervals::Intervals;
+use self::words::Words;
 use super::answer::Found;
 use super::key::{self, Word};
 use super::preload::matcher::{Evaluate, Matcher};
@@ -48,7 +50,7 @@ pub struct Keys {
     run: u64,
     /// The numbers of integers not far beyond the run, by their distance from its end.
     near: Vec<u32>,
-    short: HashMap<Word, u32>,
+    short: Words,
     long: HashMap<Box<[u8]>, u32>,
     long_bytes: usize,
 }
@@ -61,7 +63,7 @@ impl Keys {
     }
 
     pub fn bytes(&self) -> usize {
-        4 * self.near.len() + 30 * (self.short.capacity() + self.long.capacity()) + self.long_bytes
+        4 * self.near.len() + self.short.bytes() + 30 * self.long.capacity() + self.long_bytes
     }
 
     #[inline(always)]
@@ -78,7 +80,7 @@ impl Keys {
 
     #[inline(always)]
     fn of_word(&self, word: Word) -> Option<u32> {
-        self.short.get(&word).copied()
+        self.short.get(word)
     }
 
     fn get(&self, parts: &[Value], arena: &Arena) -> Option<u32> {
@@ -98,6 +100,18 @@ impl Keys {
             self.add(parts, arena);
             self.count += 1;
             self.count - 1
+        })
+    }
+
+    /// The numbers of short keys that are not one integer. Taken together, their waits for memory overlap.
+    fn numbers<'k>(&'k mut self, words: &'k [Word]) -> impl Iterator<Item = u32> {
+        self.short.warm(words.iter().copied());
+        words.iter().map(|word| {
+            self.short.get(*word).unwrap_or_else(|| {
+                self.short.insert(*word, self.count);
+                self.count += 1;
+                self.count - 1
+            })
         })
     }
 
@@ -166,30 +180,13 @@ impl Table {
         arena: &'a Arena,
         evaluate: Evaluate<'_, 'a>,
     ) -> Option<(Pick, usize, usize)> {
-        let key = match self.plain_key(args) {
-            Some(key) => key,
-            None => self.keys.get(self.matcher.parts(args, arena, evaluate)?, arena),
-        };
-        self.place(key, args, arena, evaluate)
-    }
-
-    /// The number of the key of a call, or that there is none, if its arguments are of the usual kinds.
-    #[inline(always)]
-    fn plain_key(&self, args: &[Value]) -> Option<Option<u32>> {
-        Some(match self.matcher.integer(args) {
+        let key = match self.matcher.integer(args) {
             Some(number) => self.keys.of_integer(number),
-            None => self.keys.of_word(self.matcher.word(args)?),
-        })
-    }
-
-    #[inline(always)]
-    fn place<'a>(
-        &self,
-        key: Option<u32>,
-        args: &[Value<'a>],
-        arena: &'a Arena,
-        evaluate: Evaluate<'_, 'a>,
-    ) -> Option<(Pick, usize, usize)> {
+            None => match self.matcher.word(args) {
+                Some(word) => self.keys.of_word(word),
+                None => self.keys.get(self.matcher.parts(args, arena, evaluate)?, arena),
+            },
+        };
         // Even for a missing key: a point that SQLite would refuse must not pass for a miss.
         let range = match &self.intervals {
             Some(intervals) => Some((intervals, self.matcher.point(args, arena, evaluate)?)),
@@ -217,20 +214,27 @@ impl Table {
     /// Brings the rows that `calls` will pick into the CPU's cache. Here the waits for memory
     /// overlap; in the script, each call would sit out its own.
     pub fn warm<'a>(&self, calls: impl ExactSizeIterator<Item = impl Iterator<Item = Value<'a>>>) {
-        const STAYS_WARM: usize = 4 << 20;
-        if self.cells.bytes() + self.keys.bytes() < STAYS_WARM {
+        const STAYS_WARM: usize = 1 << 20;
+        if self.cells.bytes() + self.keys.bytes() < STAYS_WARM || self.intervals.is_some() {
             return;
         }
-        let (arena, mut args, mut rows) = (Arena::new(), Vec::new(), Vec::with_capacity(calls.len()));
+        let (mut args, mut words, mut keys) =
+            (Vec::new(), Vec::with_capacity(calls.len()), Vec::with_capacity(calls.len()));
         for call in calls {
             args.clear();
             call.for_each(|arg| args.push(arg));
-            if let Some(key) = self.plain_key(&args) {
-                rows.extend(
-                    self.place(key, &args, &arena, &mut |_, _| None).and_then(|(pick, ..)| pick.only()),
-                );
+            match self.matcher.integer(&args) {
+                Some(number) if self.keys.short.bytes() == 0 => keys.extend(self.keys.of_integer(number)),
+                Some(number) => words.push(Word::of_integer(number)),
+                None => words.extend(self.matcher.word(&args)),
             }
         }
+        self.keys.short.warm(words.iter().copied());
+        keys.extend(words.iter().filter_map(|word| self.keys.of_word(*word)));
+        let rows: Vec<usize> = keys
+            .into_iter()
+            .filter_map(|key| self.picks.get(key as usize).copied().unwrap_or(Pick(key)).only())
+            .collect();
         let width = self.stored.len();
         self.cells.warm(rows.iter().map(|row| row * width..(row + 1) * width));
     }
