@@ -150,7 +150,7 @@ pub(crate) fn window(plan: &Plan, source: &Source) -> std::ops::Range<u64> {
 
 /// Small enough to stay in the processor's cache, and to share a short source between the threads.
 pub(crate) fn chunk_size(plan: &Plan, rows: Option<u64>) -> usize {
-    let usual = if rows.is_some_and(|rows| rows < 200_000) { 32 << 10 } else { 128 << 10 };
+    let usual = if rows.is_some_and(|rows| rows < 200_000) { 32 << 10 } else { 256 << 10 };
     // Lookups that fetch a chunk's keys together want the opposite: few chunks, shared out evenly.
     let large = || {
         let bytes = plan.job.source.path.as_ref()?.metadata().ok()?.len() as usize;

@@ -40,7 +40,8 @@ impl Seats {
     #[cfg(target_os = "linux")]
     pub(super) fn spread(&self, worker: usize) {
         use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
-        let is_taken = |cpu| self.0.iter().enumerate().any(|(other, seat)| other != worker && seat.load(Relaxed) == cpu);
+        let is_taken =
+            |cpu| self.0.iter().enumerate().any(|(other, seat)| other != worker && seat.load(Relaxed) == cpu);
         let mut here = sched_getcpu();
         if is_taken(here)
             && let Ok(allowed) = sched_getaffinity(None)

@@ -214,7 +214,7 @@ impl Table {
     /// Brings the rows that `calls` will pick into the CPU's cache. Here the waits for memory
     /// overlap; in the script, each call would sit out its own.
     pub fn warm<'a>(&self, calls: impl ExactSizeIterator<Item = impl Iterator<Item = Value<'a>>>) {
-        const STAYS_WARM: usize = 1 << 20;
+        const STAYS_WARM: usize = 4 << 20;
         if self.cells.bytes() + self.keys.bytes() < STAYS_WARM || self.intervals.is_some() {
             return;
         }
