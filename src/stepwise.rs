@@ -95,7 +95,10 @@ impl<V: FnMut(Step) -> Result<()>> Stepper<'_, V> {
                 let ending = source.map_err(Clone::clone).and_then(|all| {
                     let used = plan.program.used_columns.iter().map(|column| all[*column]);
                     let values = Some(&*arena.alloc_slice_fill_iter(used));
-                    self.script(Phase::Row, SourceRow { values, number, file: rows.file() })
+                    self.script(
+                        Phase::Row,
+                        SourceRow { values, number, file: rows.file(), ..SourceRow::default() },
+                    )
                 });
                 if self.show(Phase::Row, rows.origin(index), source.ok(), ending)?.is_break() {
                     return Ok(Some(read));
@@ -109,7 +112,7 @@ impl<V: FnMut(Step) -> Result<()>> Stepper<'_, V> {
         if self.plan.program.script.plain.phase(phase).is_none() {
             return Ok(ControlFlow::Continue(()));
         }
-        let ending = match self.script(phase, SourceRow { values: None, number, file: "" }) {
+        let ending = match self.script(phase, SourceRow { number, ..SourceRow::default() }) {
             // There is no row to reject.
             Ok(Ending::Rejected(error)) | Err(error) => Err(error.into_kind(ErrorKind::Failure)),
             ending => ending,

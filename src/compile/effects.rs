@@ -42,7 +42,19 @@ pub(super) fn effects(script: &Script, inputs: &Inputs, types: &Types) -> Effect
     effects
 }
 
+fn direct_call(id: usize, args: &[Expr]) -> Option<(usize, Vec<usize>)> {
+    let names =
+        args.iter().map(|arg| if let Node::Op(Op::Source(name), _) = arg.node { Some(name) } else { None });
+    Some((id, names.collect::<Option<Vec<_>>>().filter(|names| !names.is_empty())?))
+}
+
 impl Effects {
+    /// The position of a call among `direct_calls`.
+    pub fn direct_call(&self, id: usize, args: &[Expr]) -> Option<usize> {
+        let call = direct_call(id, args)?;
+        self.direct_calls.iter().position(|known| *known == call)
+    }
+
     fn note_in_row(&mut self, expr: &Expr) {
         let effect = match &expr.node {
             Node::Op(Op::Emit, _) => &mut self.emits,
@@ -56,15 +68,8 @@ impl Effects {
             }
             Node::Method(..) | Node::Closure(..) | Node::Invoke(..) => &mut self.interpreted,
             Node::Op(Op::Lookup { id, all: false, named: true }, args) => {
-                let names = args
-                    .iter()
-                    .map(|arg| if let Node::Op(Op::Source(name), _) = arg.node { Some(name) } else { None });
-                self.direct_calls.extend(
-                    names
-                        .collect::<Option<Vec<_>>>()
-                        .filter(|names| !names.is_empty())
-                        .map(|names| (*id, names)),
-                );
+                self.direct_calls
+                    .extend(direct_call(*id, args).filter(|call| !self.direct_calls.contains(call)));
                 return;
             }
             _ => return,

@@ -7,9 +7,10 @@ use super::catalog::Catalog;
 use super::definition::{Definition, Passing};
 use super::key::key;
 use super::memory::Memory;
+use super::picked::Picked;
 use super::report::Tally;
 use super::statement::{Statement, Wanted, picked};
-use crate::data::{Arena, Row, Value};
+use crate::data::{Arena, Value};
 use crate::job::{OnMany, OnMiss};
 use crate::{Error, ErrorKind, Result};
 
@@ -68,16 +69,25 @@ impl Lookups {
         let query = &catalog.queries[definition.query];
         if let Some(table) = query.table.get().filter(|_| !query.is_changed) {
             let row = table.pick(args, arena, &mut |_, _| None)?.0.only()?;
-            match table.width {
-                1 => table.cells.read(row, value),
-                _ => {
-                    let row = arena.alloc(Row { values: table.row(row, arena), names: &definition.names });
-                    *value = Value::Row(row);
-                }
-            }
+            table.read(row, &definition.names, arena, value);
         } else {
             self.memories[definition.query].hit(query, &definition.names, args, arena, value)?;
         }
+        self.tally.counts[id].calls += 1;
+        Some(())
+    }
+
+    /// A call whose row `Picked` has found already.
+    #[inline(always)]
+    pub fn picked<'a>(
+        &mut self,
+        id: usize,
+        Picked { table, names, rows }: &Picked<'a>,
+        index: usize,
+        arena: &'a Arena,
+        value: &mut Value<'a>,
+    ) -> Option<()> {
+        table.read((*rows.get(index)?)? as usize, names, arena, value);
         self.tally.counts[id].calls += 1;
         Some(())
     }
@@ -297,18 +307,6 @@ impl Lookups {
         let query = &catalog.queries[*position];
         if query.takes_hints() {
             self.memories[*position].expect(catalog, query, calls, &statement.picks);
-        }
-    }
-
-    /// The same hint for the next few rows alone: what is read ahead for more would not stay in the CPU's cache.
-    pub fn warm<'a>(
-        catalog: &Catalog,
-        id: usize,
-        calls: impl ExactSizeIterator<Item = impl Iterator<Item = Value<'a>>>,
-    ) {
-        let Definition { query, is_direct, .. } = &catalog.definitions[id];
-        if let Some(table) = catalog.queries[*query].table.get().filter(|_| *is_direct) {
-            table.warm(calls);
         }
     }
 

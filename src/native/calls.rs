@@ -41,6 +41,8 @@ pub(super) struct Site<'p> {
     pub op: &'p Op,
     pub span: Span,
     pub operands: usize,
+    /// For a lookup, its position among `Effects::direct_calls`, if it has one.
+    pub direct_call: Option<usize>,
     /// For a function, the overloads that the operands' types leave, each with the `packed` kinds that it takes.
     pub overloads: Vec<(u64, Run)>,
 }
@@ -151,26 +153,35 @@ helper!(
     |_, host, site, args| host.try_apply(site.op, site.span, args)
 );
 
-/// A built-in function.
-pub(super) unsafe extern "C" fn function<'a>(
-    frame: &mut Frame<'a>,
-    site: &Site,
-    values: *mut Value<'a>,
-) -> bool {
-    // SAFETY: see `Helper`.
-    unsafe {
-        let (host, args, result) =
-            (&mut *frame.host, slice::from_raw_parts(values, site.operands), values.add(site.operands));
-        let given = packed(args.iter().map(|arg| Kinds::of(arg.kind())));
-        let Some((_, run)) =
-            site.overloads.iter().find(|(taken, _)| given & !taken == 0).filter(|_| has_memory(host))
-        else {
-            return unusual_call(frame, site, values);
-        };
-        result.write(Value::Null);
-        run(host.context, args, &mut *result).map_err(|error| host.unwind(error.into(), site.span)).is_ok()
-    }
+/// Defines a `Helper` for the usual case of an op, which writes its result in place. If `$work` gives
+/// `None`, nothing has happened, and `$otherwise` takes over.
+macro_rules! quick_helper {
+    ($(#[$doc:meta])* $name:ident, |$host:ident, $site:ident, $args:ident, $result:ident| $work:expr, $otherwise:ident) => {
+        $(#[$doc])*
+        pub(super) unsafe extern "C" fn $name<'a>(frame: &mut Frame<'a>, $site: &Site, values: *mut Value<'a>) -> bool {
+            // SAFETY: as for `helper!`.
+            let ($host, $args, $result) = unsafe {
+                let result = values.add($site.operands);
+                result.write(Value::Null);
+                (&mut *frame.host, slice::from_raw_parts(values, $site.operands), &mut *result)
+            };
+            let done: Option<bool> = $work;
+            // SAFETY: the same arguments are passed on.
+            done.unwrap_or_else(|| unsafe { $otherwise(frame, $site, values) })
+        }
+    };
 }
+
+quick_helper!(
+    /// A built-in function.
+    function,
+    |host, site, args, result| {
+        let given = packed(args.iter().map(|arg| Kinds::of(arg.kind())));
+        let overload = site.overloads.iter().find(|(taken, _)| given & !taken == 0).filter(|_| has_memory(host));
+        overload.map(|(_, run)| run(host.context, args, result).map_err(|error| host.unwind(error.into(), site.span)).is_ok())
+    },
+    unusual_call
+);
 
 helper!(
     #[inline(never)]
@@ -183,31 +194,38 @@ helper!(
     }
 );
 
-/// A lookup. One that a cache answers takes the short way.
-pub(super) unsafe extern "C" fn lookup<'a>(
-    frame: &mut Frame<'a>,
-    site: &Site,
-    values: *mut Value<'a>,
-) -> bool {
-    // SAFETY: see `Helper`.
-    unsafe {
-        let (host, args, result) =
-            (&mut *frame.host, slice::from_raw_parts(values, site.operands), values.add(site.operands));
-        result.write(Value::Null);
-        match *site.op {
-            Op::Lookup { id, all: false, named: true }
-                if host
-                    .session
-                    .lookups
-                    .hit(host.catalog, id, args, &host.context.arena, &mut *result)
-                    .is_some() =>
-            {
-                true
-            }
-            _ => apply(frame, site, values),
+quick_helper!(
+    /// A lookup whose row was picked before the script ran.
+    picked_lookup,
+    |host, site, _args, result| match (site.op, site.direct_call.and_then(|call| host.row.picked.0.get(call))) {
+        (Op::Lookup { id, .. }, Some(Some(picked))) => {
+            host.session.lookups.picked(*id, picked, host.row.picked.1, &host.context.arena, result).map(|()| true)
         }
-    }
-}
+        _ => None,
+    },
+    lookup
+);
+
+quick_helper!(
+    /// A lookup that a cache answers.
+    #[inline(never)]
+    lookup,
+    |host, site, args, result| match *site.op {
+        Op::Lookup { id, all: false, named: true } => host.session.lookups.hit(host.catalog, id, args, &host.context.arena, result).map(|()| true),
+        _ => None,
+    },
+    apply
+);
+
+quick_helper!(
+    /// A counter or total in the state.
+    state,
+    |host, site, args, result| match site.op {
+        Op::State(position, access) => host.session.state.count(*position, access, args, result).map(|()| true),
+        _ => None,
+    },
+    apply
+);
 
 helper!(
     /// `+=` and `push`.

@@ -192,10 +192,18 @@ impl<'e, 'p> Emitter<'e, 'p> {
     }
 
     /// Has the runtime apply `op`. Gives the stack address of the operands, which the result follows.
-    pub fn call_runtime(&mut self, op: &'p Op, span: Span, args: &[Words]) -> ir::Value {
+    pub fn call_runtime(
+        &mut self,
+        op: &'p Op,
+        span: Span,
+        args: &[Words],
+        direct_call: Option<usize>,
+    ) -> ir::Value {
         let (helper, overloads): (Helper, &[_]) = match op {
             Op::Function(function) => (calls::function, &function.overloads),
+            Op::Lookup { .. } if direct_call.is_some() => (calls::picked_lookup, &[]),
             Op::Lookup { .. } => (calls::lookup, &[]),
+            Op::State(..) => (calls::state, &[]),
             Op::Append(_) | Op::Push => (calls::append, &[]),
             _ => (calls::apply, &[]),
         };
@@ -211,7 +219,7 @@ impl<'e, 'p> Emitter<'e, 'p> {
             .filter(|_| args.len() <= calls::MAX_PACKED)
             .map(taken)
             .collect();
-        self.data.sites.push(Box::new(Site { op, span, operands: args.len(), overloads }));
+        self.data.sites.push(Box::new(Site { op, span, operands: args.len(), direct_call, overloads }));
         let site = self.address::<Site>(&*self.data.sites[self.data.sites.len() - 1]);
         let values = self.spill(args);
         let finished = self.call_rust(helper as *const (), [self.frame, site, values]);
@@ -221,7 +229,7 @@ impl<'e, 'p> Emitter<'e, 'p> {
 
     /// Gives the row to the interpreter.
     pub fn give_up(&mut self, span: Span) -> Words {
-        self.call_runtime(&Op::Interpret, span, &[]);
+        self.call_runtime(&Op::Interpret, span, &[], None);
         self.null()
     }
 }

@@ -56,7 +56,11 @@ impl<'p> Emitter<'_, 'p> {
     pub fn op(&mut self, op: &'p Op, operands: &'p [Expr], expr: &'p Expr) -> Words {
         let (args, kinds) = (self.exprs(operands), expr.ty.kinds);
         let by_runtime = |this: &mut Self| {
-            let values = this.call_runtime(op, expr.span, &args);
+            let direct_call = match op {
+                Op::Lookup { id, all: false, named: true } => this.program.effects.direct_call(*id, operands),
+                _ => None,
+            };
+            let values = this.call_runtime(op, expr.span, &args, direct_call);
             this.load(values, args.len(), kinds)
         };
         match op {
@@ -126,7 +130,7 @@ impl<'p> Emitter<'_, 'p> {
         let receiver = &self.program.types.variables[var.0];
         let mut values = None;
         let mut by_runtime = |this: &mut Self| {
-            let address = *values.insert(this.call_runtime(op, expr.span, &args));
+            let address = *values.insert(this.call_runtime(op, expr.span, &args, None));
             this.load(address, 0, receiver.kinds)
         };
         if let Op::Append(_) = op {

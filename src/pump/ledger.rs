@@ -153,7 +153,7 @@ impl<'r> Ledger<'r> {
             return Ok(());
         }
         let mut batch = self.outputs.batch();
-        let row = SourceRow { values: None, number: self.rows.read, file: "" };
+        let row = SourceRow { number: self.rows.read, ..SourceRow::default() };
         session.lookups.destinations_changed(&self.plan.catalog);
         let ended = match runner.run(phase, row, session, &mut batch) {
             Ok(Ending::Passed | Ending::Skipped) => self.outputs.write_tables(&mut batch),

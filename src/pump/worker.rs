@@ -11,7 +11,7 @@ use super::turnstile::Turnstile;
 use crate::compile::Program;
 use crate::compile::ir::Phase;
 use crate::data::{Arena, Value};
-use crate::lookup::Lookups;
+use crate::lookup::{BLOCK, Picked};
 use crate::native::Native;
 use crate::plan::Plan;
 use crate::read::{Chunk, Decoder, Rows};
@@ -21,9 +21,6 @@ use crate::{Error, ErrorKind, Result};
 
 /// A segment ends once it holds this much, so rows that emit many rows need no more memory.
 const MAX_SEGMENT_BYTES: usize = 4 << 20;
-
-/// How many rows ahead the lookups' tables are read.
-const WARM_ROWS: usize = 256;
 
 /// What all the threads of a run use.
 pub(crate) struct Shared<'r> {
@@ -51,11 +48,14 @@ pub(crate) struct Worker<'w, 'r> {
     batch: Batch,
     /// A table refused a row of the last chunk, so it may well refuse one of the next.
     expects_refusal: bool,
+    /// For each of `Effects::direct_calls`, whether many rows of the last segment called its lookup.
+    is_usual: Vec<bool>,
 }
 
 /// The part of a decoded chunk that is still to run.
 struct Pending<'p, 'a> {
     rows: &'p Rows<'a>,
+    picked: &'p [Option<Picked<'p>>],
     /// How many records come before the chunk.
     before: u64,
     range: Range<usize>,
@@ -65,7 +65,14 @@ impl<'w, 'r> Worker<'w, 'r> {
     pub fn new(shared: &'w Shared<'r>, session: Option<Session>) -> Self {
         let mut runner = Runner::new(shared.plan, shared.native);
         runner.stand_in = shared.stand_in;
-        Self { shared, runner, session, batch: shared.batch.clone(), expects_refusal: false }
+        Self {
+            shared,
+            runner,
+            session,
+            batch: shared.batch.clone(),
+            expects_refusal: false,
+            is_usual: vec![true; shared.plan.program.effects.direct_calls.len()],
+        }
     }
 
     /// Runs chunks until the source or the run ends. Gives the session back.
@@ -98,7 +105,8 @@ impl<'w, 'r> Worker<'w, 'r> {
             });
         let [start, end] = [shared.window.start, shared.window.end]
             .map(|bound| bound.saturating_sub(before).min(count) as usize);
-        let mut pending = Pending { rows, before, range: start.min(end)..end };
+        let picked = &self.pick(rows);
+        let mut pending = Pending { rows, picked, before, range: start.min(end)..end };
 
         let mut own = self.session.take();
         let early = own.as_mut().filter(|_| !self.expects_refusal).map(|session| {
@@ -186,16 +194,18 @@ impl<'w, 'r> Worker<'w, 'r> {
         allowance: u64,
         mut tables: Option<&mut Outputs>,
     ) -> Segment {
-        let Pending { rows, before, range } = pending;
+        let Pending { rows, picked, before, range } = pending;
         let plan = self.shared.plan;
         let done =
             (before + range.start as u64).saturating_sub(self.shared.window.start) + plan.position.read;
         let until_commit =
             plan.job.destination.commit_every.map_or(u64::MAX, |every| every.get() - done % every);
+        // With no table to refuse a row, no row runs again.
+        let is_final = plan.program.effects.changes_state.is_some() && !plan.databases.any_written();
         let mut segment = Segment::default();
         for index in range.clone().take(until_commit.try_into().unwrap_or(usize::MAX)) {
-            if index % WARM_ROWS == 0 {
-                self.warm(rows, index..range.end.min(index + WARM_ROWS));
+            if index % BLOCK == 0 {
+                picked.iter().flatten().for_each(|picked| picked.warm(index..range.end.min(index + BLOCK)));
             }
             let ending = plan.options.monitor.check().and_then(|()| match rows.get(index) {
                 Ok(values) => {
@@ -203,6 +213,7 @@ impl<'w, 'r> Worker<'w, 'r> {
                         values: Some(values),
                         number: before + index as u64 + 1,
                         file: rows.file(),
+                        picked: (picked, index),
                     };
                     let ending = match &mut tables {
                         None => self.runner.run(Phase::Row, row, session, &mut self.batch),
@@ -222,6 +233,9 @@ impl<'w, 'r> Worker<'w, 'r> {
                 Err(error) => segment.failure = Some(error),
             }
             self.batch.keep_row();
+            if is_final {
+                session.state.keep();
+            }
             if segment.stopped
                 || segment.failure.is_some()
                 || segment.rows.rejected > allowance
@@ -234,6 +248,9 @@ impl<'w, 'r> Worker<'w, 'r> {
         }
         segment.rows.read = segment.rows.passed + segment.rows.skipped + segment.rows.rejected;
         segment.tally = self.runner.take_tally(session);
+        for ((id, _), is_usual) in plan.program.effects.direct_calls.iter().zip(&mut self.is_usual) {
+            *is_usual = 2 * segment.tally.calls(*id) >= segment.rows.read;
+        }
         segment.gave_up_at = self.runner.gave_up_at;
         self.batch.seal();
         segment
@@ -284,29 +301,35 @@ impl<'w, 'r> Worker<'w, 'r> {
             return stand_in.next_chunk();
         }
         for (id, names) in &program.effects.direct_calls {
-            session.lookups.anticipate(catalog, *id, calls(program, names, rows, range.clone()));
+            session.lookups.anticipate(
+                catalog,
+                *id,
+                range.clone().map(|index| columns(program, names, rows, index)),
+            );
         }
     }
 
-    fn warm(&self, rows: &Rows, range: Range<usize>) {
+    /// Finds the rows that the chunk's calls will pick, for the calls that most rows reach.
+    fn pick(&self, rows: &Rows) -> Vec<Option<Picked<'r>>> {
         let Plan { program, catalog, .. } = self.shared.plan;
-        for (id, names) in &program.effects.direct_calls {
-            Lookups::warm(catalog, *id, calls(program, names, rows, range.clone()));
-        }
+        let calls =
+            program.effects.direct_calls.iter().zip(&self.is_usual).filter(|_| self.shared.native.is_some());
+        let pick = |(id, names): &(usize, Vec<usize>)| {
+            Picked::find(catalog, *id, rows.len(), |index| columns(program, names, rows, index))
+        };
+        calls.map(|(call, is_usual)| is_usual.then(|| pick(call)).flatten()).collect()
     }
 }
 
-/// The values that each row of `range` has in the columns with these names.
-fn calls<'a>(
+/// The values that a row has in the columns with these names.
+fn columns<'a>(
     program: &Program,
     names: &[usize],
     rows: &Rows<'a>,
-    range: Range<usize>,
-) -> impl ExactSizeIterator<Item = impl Iterator<Item = Value<'a>>> {
-    range.map(move |index| {
-        let row = rows.get(index).ok();
-        names.iter().map(move |name| row.map_or(Value::Null, |row| row[program.source_slots[*name]]))
-    })
+    index: usize,
+) -> impl Iterator<Item = Value<'a>> {
+    let row = rows.get(index).ok();
+    names.iter().map(move |name| row.map_or(Value::Null, |row| row[program.source_slots[*name]]))
 }
 
 /// The error, if a table refused a row.

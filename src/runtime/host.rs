@@ -8,7 +8,7 @@ use crate::compile::ir::{Op, Span};
 use crate::compile::{Output, Program, arguments};
 use crate::data::{Kinds, Value};
 use crate::functions::Context;
-use crate::lookup::{Catalog, Lookups, Signature};
+use crate::lookup::{Catalog, Lookups, Picked, Signature};
 use crate::write::Batch;
 use crate::{Error, ErrorKind, Result};
 
@@ -19,11 +19,13 @@ pub(crate) struct Session {
 }
 
 /// The row that a script runs on. `start` and `finish` have no values.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct SourceRow<'a> {
     pub values: Option<&'a [Value<'a>]>,
     pub number: u64,
     pub file: &'a str,
+    /// What is known of each of `Effects::direct_calls` for the row's chunk, and the row's place in that.
+    pub picked: (&'a [Option<Picked<'a>>], usize),
 }
 
 /// Why a script ended before its last statement.

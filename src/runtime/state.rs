@@ -67,6 +67,26 @@ impl State {
         }
     }
 
+    /// `access` for reading an int and for adding one to it. `None`, with nothing changed, for all else.
+    #[inline(always)]
+    pub fn count(
+        &mut self,
+        position: usize,
+        access: &Access,
+        args: &[Value],
+        result: &mut Value,
+    ) -> Option<()> {
+        match (access, &mut self.values[position], args) {
+            (Access::Get, Owned::Int(total), []) => *result = Value::Int(*total),
+            (Access::Append(_), Owned::Int(total), [Value::Int(added)]) => {
+                let old = std::mem::replace(total, total.checked_add(*added)?);
+                self.record(position, &[], Undo::Restore(Owned::Int(old)));
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
     /// `args` are the path into `values[position]`, then the operands of the access.
     pub fn access<'a>(
         &mut self,
@@ -88,18 +108,23 @@ impl State {
             Some(done) => done,
             None => by_copy(part, detach(part), beyond, access, operands, context)?,
         };
+        if let Some(undo) = undo {
+            self.record(position, &path[..path.len() - beyond.len()], undo);
+        }
+        Ok(result)
+    }
+
+    #[inline]
+    fn record(&mut self, position: usize, path: &[Value], undo: Undo) {
         // Once a row has logged a value whole, its further changes to that value need no record.
         let restores_whole = |change: &Change| {
             change.position == position && change.path.is_empty() && matches!(change.undo, Undo::Restore(_))
         };
-        if let Some(undo) = undo.filter(|_| !self.log[self.marked..].iter().rev().take(8).any(restores_whole))
-        {
+        if !self.log[self.marked..].iter().rev().take(8).any(restores_whole) {
             self.logged_bytes +=
                 size_of::<Change>() + if let Undo::Restore(old) = &undo { old.heap_bytes() } else { 0 };
-            let path = path[..path.len() - beyond.len()].iter().map(|key| (*key).into()).collect();
-            self.log.push(Change { position, path, undo });
+            self.log.push(Change { position, path: path.iter().map(|key| (*key).into()).collect(), undo });
         }
-        Ok(result)
     }
 }
 

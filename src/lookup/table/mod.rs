@@ -17,7 +17,7 @@ use self::words::Words;
 use super::answer::Found;
 use super::key::{self, Word};
 use super::preload::matcher::{Evaluate, Matcher};
-use crate::data::{Arena, Value};
+use crate::data::{Arena, Names, Row, Value};
 
 /// What `lookup` gives for a key, or for an interval of one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -211,32 +211,53 @@ impl Table {
         values
     }
 
-    /// Brings the rows that `calls` will pick into the CPU's cache. Here the waits for memory
-    /// overlap; in the script, each call would sit out its own.
-    pub fn warm<'a>(&self, calls: impl ExactSizeIterator<Item = impl Iterator<Item = Value<'a>>>) {
-        const STAYS_WARM: usize = 4 << 20;
-        if self.cells.bytes() + self.keys.bytes() < STAYS_WARM || self.intervals.is_some() {
-            return;
+    /// Whether it is too large to stay in the CPU's caches.
+    fn is_large(&self) -> bool {
+        self.cells.bytes() + self.keys.bytes() > 1 << 20
+    }
+
+    /// The one row that each call picks, if it does. In this short loop the waits for memory overlap;
+    /// in the script, each call would sit out its own.
+    pub fn pick_all<'a>(
+        &self,
+        calls: impl Iterator<Item = impl Iterator<Item = Value<'a>>> + Clone,
+        mut take: impl FnMut(Option<u32>),
+    ) {
+        let (arena, mut args) = (Arena::new(), Vec::new());
+        if self.is_large() && self.keys.short.bytes() > 0 {
+            let words = calls.clone().filter_map(|call| {
+                args.clear();
+                args.extend(call);
+                self.matcher.integer(&args).map(Word::of_integer).or_else(|| self.matcher.word(&args))
+            });
+            self.keys.short.warm(words.collect::<Vec<_>>().into_iter());
         }
-        let (mut args, mut words, mut keys) =
-            (Vec::new(), Vec::with_capacity(calls.len()), Vec::with_capacity(calls.len()));
         for call in calls {
             args.clear();
-            call.for_each(|arg| args.push(arg));
-            match self.matcher.integer(&args) {
-                Some(number) if self.keys.short.bytes() == 0 => keys.extend(self.keys.of_integer(number)),
-                Some(number) => words.push(Word::of_integer(number)),
-                None => words.extend(self.matcher.word(&args)),
-            }
+            args.extend(call);
+            take(
+                self.pick(&args, &arena, &mut |_, _| None)
+                    .and_then(|(pick, ..)| pick.only())
+                    .map(|row| row as u32),
+            );
         }
-        self.keys.short.warm(words.iter().copied());
-        keys.extend(words.iter().filter_map(|word| self.keys.of_word(*word)));
-        let rows: Vec<usize> = keys
-            .into_iter()
-            .filter_map(|key| self.picks.get(key as usize).copied().unwrap_or(Pick(key)).only())
-            .collect();
+    }
+
+    /// Brings these rows into the CPU's cache.
+    pub fn warm(&self, rows: impl Iterator<Item = u32> + Clone) {
         let width = self.stored.len();
-        self.cells.warm(rows.iter().map(|row| row * width..(row + 1) * width));
+        if self.is_large() {
+            self.cells.warm(rows.map(|row| row as usize * width..(row as usize + 1) * width));
+        }
+    }
+
+    /// What `lookup` gives for a row, written in place.
+    #[inline(always)]
+    pub fn read<'a>(&'a self, row: usize, names: &'a Names, arena: &'a Arena, value: &mut Value<'a>) {
+        match self.width {
+            1 => self.cells.read(row, value),
+            _ => *value = Value::Row(arena.alloc(Row { values: self.row(row, arena), names })),
+        }
     }
 
     /// The answer to a call, unless it has to come from SQLite.

@@ -99,8 +99,10 @@ fn has_whole_year(date: Date, text: &str) -> bool {
 /// A value in a format that the job states. A time with an offset is moved to UTC.
 pub(super) fn parse_stated(kind: Kind, text: &str, format: &str) -> Option<Value<'static>> {
     let parsed = strtime::parse(format, text).ok()?;
-    let time = match parsed.to_timestamp() {
-        Ok(instant) if kind == Kind::DateTime || parsed.to_date().is_err() => {
+    // Building the error of a failed attempt costs more than the parsing.
+    let is_instant = parsed.offset().is_some() || parsed.timestamp().is_some();
+    let time = match is_instant.then(|| parsed.to_timestamp()) {
+        Some(Ok(instant)) if kind == Kind::DateTime || parsed.to_date().is_err() => {
             Offset::UTC.to_datetime(instant)
         }
         _ => parsed.to_datetime().ok()?,

@@ -16,11 +16,14 @@ pub(super) fn put(value: &Value, out: &mut Vec<u8>) {
         Value::Decimal(number)
             if let (Ok(digits), scale @ 1..=8) = (i64::try_from(number.mantissa()), number.scale()) =>
         {
+            // Money mostly has two places, and to divide by a constant is much quicker.
             let unit = 10_i64.pow(scale);
+            let (whole, fraction) =
+                if scale == 2 { (digits / 100, digits % 100) } else { (digits / unit, digits % unit) };
             out.extend((digits < 0).then_some(b'-'));
-            put_int((digits / unit).abs(), out);
+            put_int(whole.abs(), out);
             out.push(b'.');
-            let fraction = eight_digits((digits % unit).unsigned_abs() as u32);
+            let fraction = eight_digits(fraction.unsigned_abs() as u32);
             put_first(last(fraction, scale as usize), scale as usize, out);
         }
         Value::Date(date) if date.year() >= 0 => put_date(date, out),
