@@ -95,7 +95,10 @@ impl Plan {
     /// Opens the outputs, given the columns of each, and tells the lookups which tables will change.
     pub fn open_outputs_with(&mut self, columns: &[Vec<Column>]) -> Result<Outputs> {
         let outputs = Outputs::open(&self.job, columns, &self.databases, &self.position, self.resuming)?;
-        check_after_sql(&self.job, &self.databases)?;
+        // The first run of a load has checked it, and a finished one has run it.
+        if !self.resuming {
+            check_after_sql(&self.job, &self.databases)?;
+        }
         self.catalog.plan(&self.program.effects.lookups, &outputs.written_tables())?;
         Ok(outputs)
     }
