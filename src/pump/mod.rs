@@ -108,6 +108,7 @@ pub(crate) fn pump(
         let is_numbered = plan.program.effects.numbers_rows || plan.restart.is_some() || stand_in.is_some();
         let numbering = (is_numbered || window != (0..u64::MAX)).then(|| Turnstile::new(0));
         let batch = ledger.outputs.batch();
+        let is_file = plan.job.source.path.as_ref().is_some_and(|path| path.is_file());
         let shared = Shared {
             plan,
             schedule: &schedule,
@@ -117,7 +118,7 @@ pub(crate) fn pump(
             decoder,
             window,
             numbering,
-            seats: threads::Seats::new(threads),
+            seats: is_file.then(|| threads::Seats::new(threads)),
             batch,
             ledger: Turnstile::new(ledger),
         };

@@ -34,7 +34,8 @@ pub(crate) struct Shared<'r> {
     pub window: Range<u64>,
     /// The number of records in the chunks so far, if anything depends on it.
     pub numbering: Option<Turnstile<u64>>,
-    pub seats: Seats,
+    /// `None` if the source has a thread of its own, whose processor a worker would mistake for a free one.
+    pub seats: Option<Seats>,
     /// An empty batch, for each thread to copy.
     pub batch: Batch,
     pub ledger: Turnstile<Ledger<'r>>,
@@ -79,9 +80,10 @@ impl<'w, 'r> Worker<'w, 'r> {
     pub fn work(mut self, number: usize) -> Option<Session> {
         let shared = self.shared;
         let (mut chunk, mut arena) = (Chunk::default(), Arena::new());
-        shared.seats.spread(number);
+        let spread = || shared.seats.iter().for_each(|seats| seats.spread(number));
+        spread();
         while let Some((ticket, read)) = shared.feed.next(&mut chunk, || shared.ledger.is_closed()) {
-            shared.seats.spread(number);
+            spread();
             arena.reset();
             match read {
                 Ok(()) => self.chunk(ticket, &shared.decoder.decode(&chunk, &arena)),
