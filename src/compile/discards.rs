@@ -58,7 +58,9 @@ fn search(expr: &Expr, fate: Fate, types: &Types) -> Option<(Span, &'static str)
                 .or_else(|| search(otherwise, fate, types));
         }
         Node::Scope(_, body) => return search(body, spare, types),
-        Node::Try { body, handler } => return search(body, spare, types).or_else(|| used(handler)),
+        Node::Try { body, handler } => {
+            return search(body, spare, types).or_else(|| search(handler, fate, types));
+        }
         Node::Loop(_, body) => return search(body, Fate::Unused, types),
         Node::For { items, body, .. } => return used(items).or_else(|| search(body, Fate::Unused, types)),
         Node::Op(Op::Discard(_), args) => return search(&args[0], Fate::Unused, types),

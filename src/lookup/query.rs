@@ -231,7 +231,11 @@ impl Query {
                 }
                 let Table { rows, bytes, .. } = self.table.get_or_init(|| table);
                 let from = if was_kept { " from the cache file" } else { "" };
-                format!("{rows} rows preloaded{from} ({})", ByteSize(*bytes as u64).display().si())
+                format!(
+                    "{} rows preloaded{from} ({})",
+                    crate::report::grouped(*rows as u64),
+                    ByteSize(*bytes as u64).display().si()
+                )
             }
             Err(error) => format!("not preloaded: {}", error.message()),
         };

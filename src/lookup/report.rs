@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::calls::listed;
 use super::key::decode;
+use crate::report::grouped;
 
 /// Counts for all lookups over some rows.
 #[derive(Debug, Default)]
@@ -125,9 +126,11 @@ pub struct MissingKey {
 impl fmt::Display for LookupReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { calls, cache_hits, queries, not_found, created, several_rows, .. } = self;
+        let [calls, cache_hits, queries, not_found] =
+            [calls, cache_hits, queries, not_found].map(|count| grouped(*count));
         write!(f, "{calls} calls, {cache_hits} cache hits, {queries} queries, {not_found} not found")?;
         if *created > 0 {
-            write!(f, ", {created} created")?;
+            write!(f, ", {} created", grouped(*created))?;
         }
         if let Some(preload) = &self.preload {
             write!(f, "; {preload}")?;

@@ -87,8 +87,12 @@ impl Rewritten {
                 self.expr(value)
             ),
             Node::Continue(_) => "{ continue; }".into(),
+            // Rhai would drop the handler's value.
             Node::Try { body, handler } => {
-                format!("{{ try {{ {} }} catch (caught) {{ {} }} }}", self.expr(body), self.expr(handler))
+                let (body, handler) = (self.expr(body), self.expr(handler));
+                format!(
+                    "{{ let tried; try {{ tried = {body}; }} catch (caught) {{ tried = {handler}; }} tried }}"
+                )
             }
             Node::Call(id, args) => format!("f{id}({})", self.arguments(args)),
             Node::Method(this, id, args) => format!("{}.f{id}({})", variable(*this), self.list(args, ", ")),

@@ -184,6 +184,8 @@ impl<'s> Lowerer<'s> {
     /// Refuses a constant, a parameter or the source as the receiver of a method that changes it.
     pub(super) fn changeable(&self, place: Place, method: &str, span: Span) -> Result<Place> {
         match &place.root {
+            // It is mostly called for what its closure does.
+            _ if method == "for_each" => Ok(place),
             Root::Value(value)
                 if value.is_trivial()
                     || value.constant().is_some()

@@ -93,8 +93,8 @@ impl<'s> Lowerer<'s> {
                     };
                     this.frame.caught = Some(caught);
                     Ok(span.after(
-                        [span.define(caught, span.op(Op::Caught, [])), this.block(&flow.branch, false)?],
-                        span.null(),
+                        [span.define(caught, span.op(Op::Caught, []))],
+                        this.block(&flow.branch, used)?,
                     ))
                 })?;
                 span.expr(Node::Try { body, handler: handler.into() })
