@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use crate::compile::{Program, Script};
 use crate::data::Column;
-use crate::job::{Job, TableMode, is_standard_stream};
+use crate::job::{Job, TableMode, is_not_a_file, is_standard_stream};
 use crate::lookup::Catalog;
 use crate::read::{Needs, Source};
 use crate::restart::{Position, Restart};
@@ -167,7 +167,7 @@ impl Plan {
 
 /// One spelling for a regular file, whether or not it exists yet.
 pub(crate) fn identity(path: &Path) -> Option<PathBuf> {
-    if is_standard_stream(path) || path.metadata().is_ok_and(|found| !found.is_file()) {
+    if is_not_a_file(path) {
         return None;
     }
     let path = std::path::absolute(path).ok()?;

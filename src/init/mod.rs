@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use self::types::{Evidence, Verdict};
 use crate::compile::Script;
 use crate::data::Arena;
-use crate::job::{DecimalMark, is_standard_stream};
+use crate::job::{DecimalMark, is_not_a_file};
 use crate::read::{Chunk, Needs, Source};
 use crate::sqlite::Databases;
 use crate::{Error, ErrorKind, Job, Options, Result};
@@ -168,7 +168,7 @@ fn default_name(file: &Path, settings: &toml::Table) -> PathBuf {
 
 /// The line of `[source]` that names `file`, as seen from the job's folder.
 fn locate(file: &Path, job_path: &Path, settings: &toml::Table) -> Result<String> {
-    if is_standard_stream(file) || file.metadata().is_ok_and(|found| !found.is_file()) {
+    if is_not_a_file(file) {
         return Err(Error::mistake(format!("{} is not a file that can be read twice", file.display()))
             .remedy("save the data, or a sample of it, to a file"));
     }

@@ -168,6 +168,11 @@ pub(crate) fn is_standard_stream(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
+/// Whether a path is `-`, or names something other than a regular file, such as a pipe.
+pub(crate) fn is_not_a_file(path: &Path) -> bool {
+    is_standard_stream(path) || path.metadata().is_ok_and(|found| !found.is_file())
+}
+
 /// Turns serde's "unknown field `x`, expected one of `a`, `b`" into a suggestion.
 fn explain(error: &toml::de::Error, document: &Arc<Document>) -> Error {
     let message = error.message();

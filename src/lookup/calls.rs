@@ -67,7 +67,7 @@ impl Lookups {
     ) -> Option<()> {
         let definition = Some(&catalog.definitions[id]).filter(|definition| definition.is_direct)?;
         let query = &catalog.queries[definition.query];
-        if let Some(table) = query.table.get().filter(|_| !query.is_changed) {
+        if let Some(table) = query.lasting_table() {
             let row = table.pick(args, arena, &mut |_, _| None)?.0.only()?;
             table.read(row, &definition.names, arena, value);
         } else {

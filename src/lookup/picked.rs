@@ -27,7 +27,7 @@ impl<'c> Picked<'c> {
     ) -> Option<Self> {
         let definition = Some(&catalog.definitions[id]).filter(|definition| definition.is_direct)?;
         let query = &catalog.queries[definition.query];
-        let table = query.table.get().filter(|_| !query.is_changed)?;
+        let table = query.lasting_table()?;
         let mut rows = Vec::with_capacity(count);
         for start in (0..count).step_by(BLOCK) {
             table.pick_all((start..count.min(start + BLOCK)).map(args), |row| rows.push(row));

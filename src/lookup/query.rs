@@ -138,6 +138,12 @@ impl Query {
         self.preload.as_ref().ok().map(|preload| &preload.matcher)
     }
 
+    /// The preloaded table, if nothing that the run writes can outdate it.
+    #[inline(always)]
+    pub fn lasting_table(&self) -> Option<&Table> {
+        self.table.get().filter(|_| !self.is_changed)
+    }
+
     /// The table that it reads, if its answers are single rows of just one.
     pub fn table_name(&self) -> Option<&str> {
         let preload = self.preload.as_ref().ok().filter(|preload| preload.row_by_row)?;

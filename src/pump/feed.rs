@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
 use super::turnstile::lock;
-use crate::job::is_standard_stream;
+use crate::job::is_not_a_file;
 use crate::plan::Plan;
 use crate::read::{Chunk, Reader};
 use crate::{Monitor, Result};
@@ -24,10 +24,7 @@ enum Origin {
 
 impl Feed {
     pub fn new(mut reader: Reader, plan: &Plan) -> Self {
-        let is_stream = |path: &std::path::Path| {
-            is_standard_stream(path) || path.metadata().is_ok_and(|found| !found.is_file())
-        };
-        let origin = if plan.job.source.path.as_deref().is_some_and(is_stream) {
+        let origin = if plan.job.source.path.as_deref().is_some_and(is_not_a_file) {
             let (sender, receiver) = sync_channel(2);
             std::thread::spawn(move || {
                 loop {

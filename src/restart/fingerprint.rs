@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::refusals;
 use crate::data::Arena;
-use crate::job::{Job, Key, SourceSpec, is_standard_stream};
+use crate::job::{Job, Key, SourceSpec, is_not_a_file};
 use crate::sqlite::{self, Databases};
 use crate::{Error, Result};
 
@@ -25,7 +25,7 @@ impl Fingerprint {
         let joined = job.source.join.as_deref().map(|join| (&["source", "join"][..], join));
         for (key, spec) in std::iter::once((&["source"][..], &job.source)).chain(joined) {
             match &spec.path {
-                Some(path) if is_standard_stream(path) || path.exists() && !path.is_file() => {
+                Some(path) if is_not_a_file(path) => {
                     return Err(job
                         .mistake_in(
                             key,
