@@ -27,7 +27,33 @@ impl Budget {
         self.free.try_update(Relaxed, Relaxed, after).is_ok()
     }
 
-    pub fn give_back(&self, bytes: usize) {
-        self.free.fetch_add(bytes, Relaxed);
+    pub fn loan(&self) -> Loan<'_> {
+        Loan { budget: self, bytes: 0 }
+    }
+}
+
+/// Memory for a table that is being built. It goes back to the budget unless it is kept.
+pub struct Loan<'b> {
+    budget: &'b Budget,
+    bytes: usize,
+}
+
+impl Loan<'_> {
+    pub fn raise_to(&mut self, bytes: usize) -> bool {
+        let more = bytes.saturating_sub(self.bytes);
+        let is_granted = self.budget.take(more);
+        self.bytes += if is_granted { more } else { 0 };
+        is_granted
+    }
+
+    /// Gives the number of bytes, which now stay taken.
+    pub fn keep(&mut self) -> usize {
+        std::mem::take(&mut self.bytes)
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.budget.free.fetch_add(self.bytes, Relaxed);
     }
 }

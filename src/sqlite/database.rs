@@ -218,6 +218,16 @@ impl Database {
         matches!(self.access, Access::Written { .. })
     }
 
+    /// Whether the file alone holds the run's snapshot, and will stay as it is while the run reads.
+    pub(super) fn is_all_in_its_file(&self) -> bool {
+        match self.access {
+            Access::Locked { .. } => true,
+            // A checkpoint copies nothing into the file that a reader's snapshot lacks.
+            Access::Pooled(_) => stamp::has_empty_log(self.loaded.as_deref().unwrap_or(&self.file)),
+            Access::Empty | Access::Written { .. } => false,
+        }
+    }
+
     /// The writer's connection if the job writes here; otherwise a read-only one on the run's snapshot.
     pub fn connect(&self) -> Result<Handle> {
         let opened = match &self.access {

@@ -1,5 +1,6 @@
 //! The databases of a run: connections, transactions, quoting and the SQLite form of values.
 
+mod btree;
 mod convert;
 mod database;
 mod footprint;
@@ -12,6 +13,7 @@ mod tokens;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use btree::Projection;
 pub(crate) use convert::{Affinity, bind, column_type, columns, quote, stored, value};
 pub(crate) use database::{Database, Handle, attach};
 pub(crate) use footprint::{Footprint, Tables};

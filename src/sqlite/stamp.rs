@@ -6,12 +6,21 @@ use std::fs::Metadata;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-/// The database, and its write-ahead log unless that is empty.
-fn files(database: &Path) -> Option<Vec<Metadata>> {
+fn log(database: &Path) -> Option<Metadata> {
     let mut log = database.as_os_str().to_owned();
     log.push("-wal");
-    let log = std::fs::metadata(log).ok().filter(|log| log.len() > 0);
-    Some(std::iter::once(database.metadata().ok()?).chain(log).collect())
+    std::fs::metadata(log).ok()
+}
+
+pub(super) fn has_empty_log(database: &Path) -> bool {
+    log(database).is_some_and(|log| log.len() == 0)
+}
+
+/// The database, and its write-ahead log unless that is empty.
+fn files(database: &Path) -> Option<Vec<Metadata>> {
+    Some(
+        std::iter::once(database.metadata().ok()?).chain(log(database).filter(|log| log.len() > 0)).collect(),
+    )
 }
 
 /// Text that changes whenever the database is written or replaced.

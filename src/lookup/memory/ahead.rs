@@ -1,16 +1,12 @@
-//! Answers fetched for a whole chunk at once. In the order of their keys, which is that of the
-//! database's pages, they cost much less than one by one.
+//! The calls that a chunk is expected to make, and the answers that were fetched for them.
 
 use std::hash::BuildHasher;
 use std::ops::Range;
 
 use hashbrown::HashTable;
 
-use crate::data::Value;
 use crate::lookup::answer::Answer;
 use crate::lookup::key;
-use crate::lookup::preload::batch;
-use crate::lookup::table::intervals::sort_key;
 
 /// A longer key or answer is not worth the room.
 const LONGEST: usize = 1024;
@@ -134,35 +130,22 @@ impl Ahead {
         self.hints.iter().filter(|hint| hint.state == State::Announced).map(|hint| hint.announced)
     }
 
-    /// Gets the answers that are still to come. `run` is given a batch of arguments and as many
-    /// empty answers, and says if it filled them. One that it cannot is left for its own call.
-    pub fn fetch(
-        &mut self,
-        mut run: impl FnMut(&[Value], &mut [Answer]) -> bool,
-        is_usable: impl Fn(&Answer) -> bool,
-    ) {
-        let first = |hint: &Hint| key::decode(slice(&self.args, &hint.args)).next().unwrap_or(Value::Null);
-        let pending = self.hints.iter().enumerate().filter(|(_, hint)| hint.state == State::Announced);
-        let mut order: Vec<u128> =
-            pending.map(|(index, hint)| sort_key(&first(hint)) >> 32 << 32 | index as u128).collect();
-        order.sort_unstable();
-        let (mut args, mut answers) = (Vec::new(), Vec::new());
-        for batch in order.chunks(batch::SIZE) {
-            let indexes = batch.iter().map(|index| *index as u32 as usize);
-            args.clear();
-            indexes
-                .clone()
-                .for_each(|index| args.extend(key::decode(slice(&self.args, &self.hints[index].args))));
-            answers.clear();
-            answers.resize_with(batch.len(), Answer::default);
-            let filled = run(&args, &mut answers);
-            for (index, answer) in indexes.zip(&answers).filter(|(_, answer)| filled && is_usable(answer)) {
-                if let Some(range) = append(&mut self.answers, &answer.bytes) {
-                    let hint = &mut self.hints[index];
-                    (hint.answer, hint.rows, hint.several) = (range, answer.rows as u16, answer.several);
-                    hint.state = State::Fetched;
-                }
-            }
+    /// The numbers of the hints that are still to come, each with its arguments.
+    pub fn unanswered(&self) -> impl Iterator<Item = (u32, key::Values<'_>)> {
+        let announced = (0..).zip(&self.hints).filter(|(_, hint)| hint.state == State::Announced);
+        announced.map(|(number, _)| (number, self.args_of(number)))
+    }
+
+    pub fn args_of(&self, number: u32) -> key::Values<'_> {
+        key::decode(slice(&self.args, &self.hints[number as usize].args))
+    }
+
+    #[inline]
+    pub fn answer(&mut self, number: u32, answer: &Answer) {
+        if let Some(range) = append(&mut self.answers, &answer.bytes) {
+            let hint = &mut self.hints[number as usize];
+            (hint.answer, hint.rows, hint.several) = (range, answer.rows as u16, answer.several);
+            hint.state = State::Fetched;
         }
     }
 }

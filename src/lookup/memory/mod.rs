@@ -2,6 +2,7 @@
 
 mod ahead;
 pub mod forecast;
+mod prefetch;
 mod recent;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,7 +16,7 @@ use self::recent::Recent;
 use super::answer::{Answer, Found};
 use super::catalog::Catalog;
 use super::key::{self, Word, key};
-use super::preload::batch;
+
 use super::query::Query;
 use super::statement::{Statement, Wanted, picked};
 use crate::data::{Arena, Names, Value};
@@ -288,28 +289,11 @@ impl Memory {
         }
         self.keeps_ahead = self.forecast.will_repeat(catalog.rows_per_thread());
         self.queries += queries as u64;
-        let wanted = query.wanted(catalog.rows_wanted(query.demand.usage.all_rows));
         let connection = self.handle.lock();
-        query.statement.database.in_one_pass(&connection, || {
-            let statement = &query.statement;
-            let batch = query.batch(&connection);
-            let mut prepared = statement.ready(&connection, batch.unwrap_or(&statement.sql))?;
-            let mut run = |args: &[Value], answers: &mut [Answer]| {
-                if batch.is_some() {
-                    return batch::run(statement, &mut prepared, args, wanted, answers);
-                }
-                for (args, answer) in args.chunks(statement.arity).zip(answers) {
-                    *answer = statement.run(&mut prepared, args, wanted)?;
-                }
-                Ok(())
-            };
-            self.ahead.fetch(
-                |args, answers| run(args, answers).is_ok(),
-                |answer| batch.is_none() || !answer.several,
-            );
-            self.forecast.queried(0, prepared.reset_status(StatementStatus::VmStep).unsigned_abs().into());
-            Ok(())
-        })
+        prefetch::from_pages(&mut self.ahead, query, &connection);
+        let wanted = query.wanted(catalog.rows_wanted(query.demand.usage.all_rows));
+        self.forecast.queried(0, prefetch::by_statement(&mut self.ahead, query, &connection, wanted)?);
+        Ok(())
     }
 
     fn find_ahead<'a>(

@@ -112,7 +112,7 @@ impl Rule {
 
     /// Whether an argument needs no conversion, as most do not.
     #[inline(always)]
-    fn takes(&self, value: &Value) -> bool {
+    pub fn takes(&self, value: &Value) -> bool {
         self.plain >> value.kind() as u8 & 1 == 1
     }
 

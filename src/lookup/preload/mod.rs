@@ -7,11 +7,15 @@ pub mod shape;
 use self::matcher::{Matcher, Rule};
 use self::shape::{Obstacle, Relation, Shape, Sort, Term, UNUSUAL};
 use super::statement::Statement;
-use crate::sqlite::{Connection, quote, tokens};
+use crate::sqlite::{Connection, Projection, quote, tokens};
 
 pub struct Preload {
     /// Gives the lookup's own columns, then the keys, the bounds, and what is sorted on.
     pub sql: String,
+    /// For each of those columns, whether a table needs it.
+    pub needed: Vec<bool>,
+    /// The same rows straight from the database's pages, if `sql` only copies columns.
+    pub projection: Option<Projection>,
     pub matcher: Matcher,
     /// How each bound relates to the point, and whether a null bound is an open end.
     pub bounds: Vec<(Relation, bool)>,
@@ -145,7 +149,13 @@ impl Preload {
         let batch = batch.map(|_| batch::sql(statement, &shape, &items));
         let indexed =
             keys.iter().chain(bounds.first()).map(|term| format!("{}{}", term.column, term.collate));
+        let is_needed = |column: usize| {
+            shape.distinct || used.get(column).is_none_or(|used| *used) || sorted_on.contains(&column)
+        };
+        let width = statement.ready(connection, &sql).map_err(|_| UNUSUAL)?.column_count();
         Ok(Self {
+            projection: Projection::of(connection, &sql, is_needed),
+            needed: (0..width).map(is_needed).collect(),
             sql,
             matcher,
             bounds: bounds.iter().map(|term| (term.relation, term.or_null)).collect(),

@@ -60,8 +60,8 @@ impl Cells {
     }
 
     #[inline]
-    pub fn push(&mut self, value: Value, repeats: &mut Repeats) {
-        let cell = match value {
+    pub fn push(&mut self, value: &Value, repeats: &mut Repeats) {
+        let cell = match *value {
             Value::Int(number) if number << TAG_BITS >> TAG_BITS == number => {
                 (number << TAG_BITS) as u64 | INT
             }

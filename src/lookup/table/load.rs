@@ -10,7 +10,7 @@ use super::intervals::{Cut, Intervals, Span, covered, cuts_of};
 use super::{Keys, Members, Pick, Table};
 use crate::data::{Arena, Value};
 use crate::lookup::Usage;
-use crate::lookup::budget::Budget;
+use crate::lookup::budget::{Budget, Loan};
 use crate::lookup::key::{self, Word};
 use crate::lookup::preload::Preload;
 use crate::lookup::preload::matcher::Rule;
@@ -22,6 +22,7 @@ use crate::{Error, Result};
 /// The rows read so far.
 struct Loader<'p> {
     preload: &'p Preload,
+    loan: Loan<'p>,
     table: Table,
     repeats: Vec<Repeats>,
     /// For each row, the number of its key and its rank.
@@ -46,42 +47,45 @@ pub fn load(
     connection: &Connection,
     budget: &Budget,
 ) -> Result<Table> {
-    let mut loader = Loader::new(preload, &usage.columns);
-    let mut taken = 0;
-    let mut afford = |loader: &Loader| {
-        let more = loader.bytes().saturating_sub(taken);
-        let fits = loader.rows.len() < Pick::MOST_ROWS && budget.take(more);
-        fits.then(|| taken += more).ok_or_else(too_large)
-    };
-    let mut read = || {
-        let error = |cause| statement.database.error(cause);
-        let (mut prepared, mut arena) = (statement.ready(connection, &preload.sql)?, Arena::new());
-        let mut rows = prepared.raw_query();
-        while let Some(row) = rows.next().map_err(error)? {
-            loader.add(row, &arena)?;
-            if loader.rows.len().is_multiple_of(64) {
-                loader.number_rows();
-                afford(&loader)?;
-                arena.reset();
-            }
+    let new_loader = || Loader::new(preload, &usage.columns, budget);
+    let btree =
+        preload.projection.as_ref().and_then(|projection| statement.database.btree(connection, projection));
+    if let Some(btree) = btree {
+        let (mut loader, mut arena, mut fits) = (new_loader(), Arena::new(), true);
+        let is_read = btree.scan(|row| {
+            fits = loader.take(row, &mut arena).is_ok();
+            fits.then_some(())
+        });
+        match is_read {
+            Some(()) => return loader.finish(usage.all_rows),
+            None if !fits => return Err(too_large()),
+            None => {}
         }
-        loader.number_rows();
-        if let Some(sql) = &preload.otherwise {
-            let mut prepared = statement.ready(connection, sql)?;
-            if let Some(row) = prepared.raw_query().next().map_err(error)? {
-                loader.table.otherwise = Pick::new(loader.rows.len() as u32, false);
-                loader.store(row)?;
-            }
+    }
+    let (mut loader, mut arena) = (new_loader(), Arena::new());
+    let read = |sql: &str, needed: &[bool], visit: &mut dyn FnMut(&[Value]) -> Result<()>| {
+        let mut prepared = statement.ready(connection, sql)?;
+        let (mut rows, mut values) = (prepared.raw_query(), Arena::new());
+        while let Some(row) = rows.next().map_err(|cause| statement.database.error(cause))? {
+            let value = |column| if needed[column] { sqlite::value(row, column) } else { Ok(Value::Null) };
+            visit(values.alloc_slice_try_fill_with(needed.len(), value)?)?;
+            values.reset();
         }
-        afford(&loader)
+        Ok::<_, Error>(())
     };
-    let read = read();
-    read.inspect_err(|_| budget.give_back(taken))?;
-    Ok(Table { bytes: taken, ..loader.finish(usage.all_rows) })
+    read(&preload.sql, &preload.needed, &mut |row| loader.take(row, &mut arena))?;
+    if let Some(sql) = &preload.otherwise {
+        read(sql, &preload.needed[..usage.columns.len()], &mut |row| {
+            loader.table.otherwise = Pick::new(loader.rows.len() as u32, false);
+            loader.store(row);
+            Ok(())
+        })?;
+    }
+    loader.finish(usage.all_rows)
 }
 
 impl<'p> Loader<'p> {
-    fn new(preload: &'p Preload, used: &[bool]) -> Self {
+    fn new(preload: &'p Preload, used: &[bool], budget: &'p Budget) -> Self {
         let stored: Vec<usize> = (0..used.len()).filter(|column| used[*column] || preload.distinct).collect();
         let repeats = stored.iter().map(|_| Repeats::default()).collect();
         let table = Table {
@@ -99,6 +103,7 @@ impl<'p> Loader<'p> {
         };
         Self {
             preload,
+            loan: budget.loan(),
             table,
             repeats,
             rows: Vec::new(),
@@ -115,25 +120,41 @@ impl<'p> Loader<'p> {
         self.table.cells.bytes() + self.table.keys.bytes() + per_row * self.rows.len() + 2 * self.span_bytes
     }
 
-    fn add(&mut self, row: &rusqlite::Row, arena: &Arena) -> Result<()> {
+    /// Takes in a row of the preload statement. The only error is that the table does not fit.
+    #[inline]
+    fn take(&mut self, row: &[Value], arena: &mut Arena) -> Result<()> {
+        self.add(row, arena);
+        arena.reset();
+        if self.rows.len().is_multiple_of(64) { self.settle() } else { Ok(()) }
+    }
+
+    /// Numbers the last rows, and pays for them.
+    fn settle(&mut self) -> Result<()> {
+        self.number_rows();
+        let fits = self.rows.len() < Pick::MOST_ROWS && self.loan.raise_to(self.bytes());
+        fits.then_some(()).ok_or_else(too_large)
+    }
+
+    #[inline]
+    fn add(&mut self, row: &[Value], arena: &Arena) {
         let (rules, width) = (&self.preload.matcher.keys, self.table.width);
-        let part =
-            |index: usize| sqlite::value(row, width + index).map(|value| rules[index].column(value, arena));
-        let parts = arena.alloc_slice_try_fill_with(rules.len(), part)?;
-        if parts.iter().zip(rules).any(|(part, rule)| part.is_null() && !rule.null_matches) {
-            return Ok(());
+        let mut parts = &row[width..][..rules.len()];
+        if !parts.iter().zip(rules).all(|(part, rule)| rule.takes(part)) {
+            parts = arena
+                .alloc_slice_fill_iter(parts.iter().zip(rules).map(|(part, rule)| rule.column(*part, arena)));
+            if parts.iter().zip(rules).any(|(part, rule)| part.is_null() && !rule.null_matches) {
+                return;
+            }
         }
         if let Some(rule) = &self.preload.matcher.range {
-            let Some(span) = self.span(row, rule, arena)? else {
-                return Ok(());
-            };
+            let Some(span) = self.span(row, rule, arena) else { return };
             self.span_bytes += [&span.from, &span.to]
                 .map(|cut| cut.as_ref().map_or(size_of::<Cut>(), Cut::bytes))
                 .iter()
                 .sum::<usize>();
             self.spans.push(span);
         }
-        let rank = self.rank(row, arena)?;
+        let rank = self.rank(row, arena);
         let key = match key::word(parts.iter()).filter(|_| !matches!(parts, [Value::Int(_)])) {
             Some(word) => {
                 self.unnumbered.push(word);
@@ -145,7 +166,7 @@ impl<'p> Loader<'p> {
             }
         };
         self.rows.push((key, rank));
-        self.store(row)
+        self.store(row);
     }
 
     #[inline]
@@ -160,51 +181,53 @@ impl<'p> Loader<'p> {
         }
     }
 
-    fn store(&mut self, row: &rusqlite::Row) -> Result<()> {
+    #[inline]
+    fn store(&mut self, row: &[Value]) {
         for (column, repeats) in self.table.stored.iter().zip(&mut self.repeats) {
-            self.table.cells.push(sqlite::value(row, *column)?, repeats);
+            self.table.cells.push(&row[*column], repeats);
         }
-        Ok(())
     }
 
     /// The points that a row matches; `None` if a null bound rules out all.
-    fn span(&self, row: &rusqlite::Row, rule: &Rule, arena: &Arena) -> Result<Option<Span>> {
+    fn span(&self, row: &[Value], rule: &Rule, arena: &Arena) -> Option<Span> {
         let mut span = Span::default();
         let first = self.table.width + self.preload.matcher.keys.len();
         for (column, &(relation, or_null)) in (first..).zip(&self.preload.bounds) {
-            let bound = rule.column(sqlite::value(row, column)?, arena);
+            let bound = rule.column(row[column], arena);
             let cut = Cut::new(bound, matches!(relation, Relation::Below | Relation::AtLeast));
             match (bound, relation) {
                 (Value::Null, _) if or_null => {}
-                (Value::Null, _) => return Ok(None),
+                (Value::Null, _) => return None,
                 (_, Relation::Below | Relation::AtMost) => span.from = span.from.max(Some(cut)),
                 _ => span.to = span.to.into_iter().chain([cut]).min(),
             }
         }
-        Ok(Some(span))
+        Some(span)
     }
 
     /// A number that rises from one row to the next wherever their order is certain.
-    fn rank(&mut self, row: &rusqlite::Row, arena: &Arena) -> Result<u32> {
+    #[inline]
+    fn rank(&mut self, row: &[Value], arena: &Arena) -> u32 {
         let previous = self.rows.last().map_or(0, |(_, rank)| *rank);
         let columns = match &self.preload.sorted_on {
-            None => return Ok(previous + 1),
-            Some(columns) if columns.is_empty() => return Ok(0),
+            None => return previous + 1,
+            Some(columns) if columns.is_empty() => return 0,
             Some(columns) => columns,
         };
-        let part = |index: usize| sqlite::value(row, columns[index]).map(|value| Rule::loosely(value, arena));
-        let sort = key::key(arena.alloc_slice_try_fill_with(columns.len(), part)?, arena);
+        let parts = columns.iter().map(|column| Rule::loosely(row[*column], arena));
+        let sort = key::key(arena.alloc_slice_fill_iter(parts), arena);
         let differs = self.last_sort != sort;
         sort.clone_into(&mut self.last_sort);
-        Ok(previous + u32::from(differs))
+        previous + u32::from(differs)
     }
 
     /// Works out the pick of each key, or of each of its intervals.
-    fn finish(mut self, all_rows: bool) -> Table {
-        self.table.rows = self.rows.len();
+    fn finish(mut self, all_rows: bool) -> Result<Table> {
+        self.settle()?;
+        (self.table.rows, self.table.bytes) = (self.rows.len(), self.loan.keep());
         let is_range = self.preload.matcher.range.is_some();
         if !is_range && self.rows.len() == self.table.keys.len() {
-            return self.table;
+            return Ok(self.table);
         }
         let mut members = self.members();
         let (mut intervals, mut picks) = (Intervals::default(), Vec::new());
@@ -234,7 +257,7 @@ impl<'p> Loader<'p> {
             }
         }
         let members = if all_rows { members } else { Members::default() };
-        Table { picks, members, intervals: is_range.then_some(intervals), ..self.table }
+        Ok(Table { picks, members, intervals: is_range.then_some(intervals), ..self.table })
     }
 
     /// The cuts of all keys together, if most keys have most of them, as daily rates do.
