@@ -82,12 +82,12 @@ impl Lookups {
     pub fn picked<'a>(
         &mut self,
         id: usize,
-        Picked { table, names, rows }: &Picked<'a>,
+        Picked { table, names, picks }: &Picked<'a>,
         index: usize,
         arena: &'a Arena,
         value: &mut Value<'a>,
     ) -> Option<()> {
-        table.read((*rows.get(index)?)? as usize, names, arena, value);
+        table.read(picks.get(index)?.only()?, names, arena, value);
         self.tally.counts[id].calls += 1;
         Some(())
     }

@@ -98,17 +98,37 @@ impl Word {
     }
 }
 
+/// The key of a preloaded table, in the form that is quickest to find.
+#[derive(Debug, Clone, Copy)]
+pub enum Key<'k> {
+    Integer(i64),
+    Short(Word),
+    Long(&'k [u8]),
+}
+
+impl<'k> Key<'k> {
+    #[inline(always)]
+    pub fn of(parts: &[Value], arena: &'k Arena) -> Self {
+        match parts {
+            [Value::Int(number)] => Self::Integer(*number),
+            _ if let Some(word) = word(parts.iter()) => Self::Short(word),
+            _ => Self::Long(encoded(parts, arena)),
+        }
+    }
+}
+
 #[inline]
 pub fn key<'a>(values: &[Value], arena: &'a Arena) -> &'a [u8] {
-    if let Some(word) = word(values.iter()) {
-        return word.bytes(arena);
-    }
+    word(values.iter()).map_or_else(|| encoded(values, arena), |word| word.bytes(arena))
+}
+
+fn encoded<'a>(values: &[Value], arena: &'a Arena) -> &'a [u8] {
     let mut bytes = bumpalo::collections::Vec::with_capacity_in(64, arena);
     values.iter().for_each(|value| encode(*value, |part| bytes.extend_from_slice_copy(part)));
     bytes.into_bump_slice()
 }
 
-#[inline]
+#[inline(always)]
 pub fn encode(value: Value, mut write: impl FnMut(&[u8])) {
     let mut counted = |tag, content: &[u8]| {
         write(&[tag]);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::table::Table;
+use super::table::{Pick, Table};
 use super::{Catalog, Tally};
 use crate::data::{Names, Value};
 
@@ -13,31 +13,32 @@ pub(crate) const BLOCK: usize = 256;
 pub(crate) struct Picked<'c> {
     pub(super) table: &'c Table,
     pub(super) names: &'c Names,
-    /// For each source row. `None` leaves the call to go the usual way.
-    pub(super) rows: Vec<Option<u32>>,
+    /// For each source row. Any but a single row leaves the call to go the usual way.
+    pub(super) picks: Vec<Pick>,
 }
 
 impl<'c> Picked<'c> {
-    /// `None` if the lookup has no table, or one that the run may outdate. `args` gives a source row's arguments.
-    pub fn find<'a, A: Iterator<Item = Value<'a>>>(
+    /// `None` if the lookup has no table, or one that the run may outdate. The call's arguments are
+    /// at `slots` in each of `rows`.
+    pub fn find<'v, 'a: 'v>(
         catalog: &'c Catalog,
         id: usize,
-        count: usize,
-        args: impl Fn(usize) -> A + Copy,
+        slots: &[usize],
+        mut rows: impl ExactSizeIterator<Item = &'v [Value<'a>]> + Clone,
     ) -> Option<Self> {
         let definition = Some(&catalog.definitions[id]).filter(|definition| definition.is_direct)?;
-        let query = &catalog.queries[definition.query];
-        let table = query.lasting_table()?;
-        let mut rows = Vec::with_capacity(count);
-        for start in (0..count).step_by(BLOCK) {
-            table.pick_all((start..count.min(start + BLOCK)).map(args), |row| rows.push(row));
+        let table = catalog.queries[definition.query].lasting_table()?;
+        let (matcher, mut picks) = (table.matcher.placed(slots), Vec::with_capacity(rows.len()));
+        while rows.len() > 0 {
+            table.pick_all(&matcher, rows.clone().take(BLOCK), &mut picks);
+            rows.nth(BLOCK - 1);
         }
-        Some(Self { table, names: &definition.names, rows })
+        Some(Self { table, names: &definition.names, picks })
     }
 
     /// Reads ahead what these source rows will need.
     pub fn warm(&self, range: Range<usize>) {
-        self.table.warm(self.rows[range].iter().flatten().copied());
+        self.table.warm(&self.picks[range]);
     }
 }
 

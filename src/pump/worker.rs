@@ -317,7 +317,8 @@ impl<'w, 'r> Worker<'w, 'r> {
         let calls =
             program.effects.direct_calls.iter().zip(&self.is_usual).filter(|_| self.shared.native.is_some());
         let pick = |(id, names): &(usize, Vec<usize>)| {
-            Picked::find(catalog, *id, rows.len(), |index| columns(program, names, rows, index))
+            let slots: Vec<usize> = names.iter().map(|name| program.source_slots[*name]).collect();
+            Picked::find(catalog, *id, &slots, rows.all())
         };
         calls.map(|(call, is_usual)| is_usual.then(|| pick(call)).flatten()).collect()
     }

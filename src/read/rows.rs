@@ -116,6 +116,11 @@ impl<'a> Rows<'a> {
         }
     }
 
+    /// Every record's used columns. Those of a bad record mean nothing.
+    pub fn all(&self) -> impl ExactSizeIterator<Item = &'a [Value<'a>]> + Clone {
+        self.values.chunks_exact(self.width.max(1))
+    }
+
     /// The name of the file, or table, that the chunk is from.
     pub fn file(&self) -> &'a str {
         self.file

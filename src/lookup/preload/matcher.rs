@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::shape::{Relation, Term};
 use crate::data::{Arena, Kind, Value};
-use crate::lookup::key::{self, Word};
+use crate::lookup::key::{self, Key, Word};
 use crate::sqlite::{self, Connection};
 
 /// What a comparison turns its argument into, where it can.
@@ -206,6 +206,14 @@ impl Matcher {
         Some(Self { keys, range: Some(others.iter().try_fold(first.clone(), Rule::merge)?), repeats })
     }
 
+    /// The same rules for a row that holds each argument at its place in `slots`.
+    pub fn placed(&self, slots: &[usize]) -> Self {
+        let mut placed = self.clone();
+        let rules = placed.keys.iter_mut().chain(&mut placed.range);
+        rules.map(|rule| &mut rule.arg).chain(&mut placed.repeats).for_each(|arg| *arg = slots[*arg]);
+        placed
+    }
+
     pub fn has_number_key(&self) -> bool {
         matches!(&self.keys[..], [rule] if rule.conversion == Conversion::Number)
     }
@@ -237,6 +245,23 @@ impl Matcher {
         }
         let is_plain = self.keys.iter().all(|rule| rule.takes(&args[rule.arg]));
         if is_plain { key::word(self.keys.iter().map(|rule| &args[rule.arg])) } else { None }
+    }
+
+    /// The key that a call looks for.
+    #[inline(always)]
+    pub fn key<'a>(
+        &self,
+        args: &[Value<'a>],
+        arena: &'a Arena,
+        evaluate: Evaluate<'_, 'a>,
+    ) -> Option<Key<'a>> {
+        if let Some(number) = self.integer(args) {
+            return Some(Key::Integer(number));
+        }
+        match self.word(args) {
+            Some(word) => Some(Key::Short(word)),
+            None => Some(Key::of(self.parts(args, arena, evaluate)?, arena)),
+        }
     }
 
     /// The parts of the key that a call looks for.

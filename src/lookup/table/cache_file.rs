@@ -12,7 +12,7 @@ use super::Table;
 use crate::{Error, Result};
 
 /// Raise the number when `Table` changes its layout or its meaning.
-const FORMAT: &str = concat!("rowpump cache 1, version ", env!("CARGO_PKG_VERSION"), "\n");
+const FORMAT: &str = concat!("rowpump cache 2, version ", env!("CARGO_PKG_VERSION"), "\n");
 
 fn checksum(origin: &str, body: &[u8]) -> [u8; 16] {
     let mut hasher = Xxh3::new();

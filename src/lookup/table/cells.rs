@@ -7,7 +7,11 @@ use std::ops::Range;
 use hashbrown::HashTable;
 use serde::{Deserialize, Serialize};
 
+use super::region::Region;
 use crate::data::Value;
+
+/// So many bytes stay in the CPU's caches by themselves.
+const CACHED: usize = 256 << 10;
 
 /// The low bits of a cell say what the others are.
 const TAG_BITS: u32 = 3;
@@ -24,24 +28,28 @@ const BLOB: u64 = 6;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Cells {
-    cells: Vec<u64>,
+    cells: Region<u64>,
     text: String,
-    words: Vec<u64>,
+    words: Region<u64>,
     large_texts: Vec<String>,
     blobs: Vec<Vec<u8>>,
     /// The memory of the large texts and the blobs.
     large_bytes: usize,
 }
 
-/// The texts of one column, stored once each until there prove to be many.
+/// The texts of one column, stored once each for as long as enough of them come again.
 #[derive(Default)]
 pub struct Repeats {
     cells: HashTable<u64>,
     hasher: foldhash::fast::RandomState,
+    found: usize,
 }
 
 impl Repeats {
-    const MOST: usize = 2048;
+    #[inline(always)]
+    fn is_worthwhile(&self) -> bool {
+        self.cells.len() < (2048 + 64 * self.found).min(1 << 16)
+    }
 }
 
 fn span(cell: u64) -> Range<usize> {
@@ -56,7 +64,7 @@ fn indexed<T>(list: &mut Vec<T>, item: T, tag: u64) -> u64 {
 
 impl Cells {
     pub fn bytes(&self) -> usize {
-        8 * (self.cells.len() + self.words.len()) + self.text.len() + self.large_bytes
+        self.cells.bytes() + self.words.bytes() + self.text.len() + self.large_bytes
     }
 
     #[inline]
@@ -65,8 +73,8 @@ impl Cells {
             Value::Int(number) if number << TAG_BITS >> TAG_BITS == number => {
                 (number << TAG_BITS) as u64 | INT
             }
-            Value::Int(number) => indexed(&mut self.words, number as u64, WIDE_INT),
-            Value::Float(number) => indexed(&mut self.words, number.to_bits(), FLOAT),
+            Value::Int(number) => self.word_cell(number as u64, WIDE_INT),
+            Value::Float(number) => self.word_cell(number.to_bits(), FLOAT),
             Value::Text(text) if text.len() < 1 << LENGTH_BITS => self.text_cell(text, repeats),
             Value::Text(text) => {
                 self.large_bytes += text.len();
@@ -82,12 +90,20 @@ impl Cells {
     }
 
     #[inline]
-    fn text_cell(&mut self, text: &str, Repeats { cells, hasher }: &mut Repeats) -> u64 {
+    fn word_cell(&mut self, word: u64, tag: u64) -> u64 {
+        self.words.push(word);
+        (self.words.len() as u64 - 1) << TAG_BITS | tag
+    }
+
+    #[inline]
+    fn text_cell(&mut self, text: &str, repeats: &mut Repeats) -> u64 {
         let new = ((self.text.len() as u64) << LENGTH_BITS | text.len() as u64) << TAG_BITS | TEXT;
-        if cells.len() < Repeats::MOST {
+        if repeats.is_worthwhile() {
+            let Repeats { cells, hasher, found } = repeats;
             let bytes = |cell: &u64| &self.text.as_bytes()[span(*cell)];
             let hash = hasher.hash_one(text.as_bytes());
             if let Some(known) = cells.find(hash, |cell| bytes(cell) == text.as_bytes()) {
+                *found += 1;
                 return *known;
             }
             cells.insert_unique(hash, new, |cell| hasher.hash_one(bytes(cell)));
@@ -96,15 +112,17 @@ impl Cells {
         new
     }
 
-    /// Reads these stretches of cells, and then their text, only to have them at hand.
-    pub fn warm(&self, rows: impl Iterator<Item = Range<usize>> + Clone) {
-        let cells = rows.flat_map(|row| &self.cells[row]);
-        black_box(cells.clone().fold(0, |sum, cell| sum ^ cell));
-        if self.text.len() > 1 << 16 {
+    /// Reads these rows of `width` cells, and then their text, only to have them at hand.
+    pub fn warm(&self, rows: impl Iterator<Item = usize> + Clone, width: usize) {
+        let (cells, text) = (&*self.cells, self.text.as_bytes());
+        if size_of_val(cells) > CACHED {
+            let ends = rows.clone().map(|row| cells[row * width] ^ cells[row * width + width - 1]);
+            black_box(ends.fold(0, |sum, ends| sum ^ ends));
+        }
+        if text.len() > CACHED {
+            let cells = rows.flat_map(|row| &cells[row * width..][..width]);
             let texts = cells.filter(|cell| *cell % (1 << TAG_BITS) == TEXT);
-            black_box(
-                texts.fold(0, |sum, cell| sum ^ self.text.as_bytes().get(span(*cell).start).unwrap_or(&0)),
-            );
+            black_box(texts.fold(0, |sum, cell| sum ^ text.get(span(*cell).start).unwrap_or(&0)));
         }
     }
 

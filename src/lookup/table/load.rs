@@ -7,11 +7,12 @@ use foldhash::HashSet;
 
 use super::cells::{Cells, Repeats};
 use super::intervals::{Cut, Intervals, Span, covered, cuts_of};
-use super::{Keys, Members, Pick, Table};
+use super::keys::{Keys, Queue};
+use super::{Members, Pick, Table};
 use crate::data::{Arena, Value};
 use crate::lookup::Usage;
 use crate::lookup::budget::{Budget, Loan};
-use crate::lookup::key::{self, Word};
+use crate::lookup::key::{self, Key};
 use crate::lookup::preload::Preload;
 use crate::lookup::preload::matcher::Rule;
 use crate::lookup::preload::shape::Relation;
@@ -19,16 +20,20 @@ use crate::lookup::statement::Statement;
 use crate::sqlite::{self, Connection};
 use crate::{Error, Result};
 
+/// The rows between two checks of the budget.
+const BATCH: usize = 256;
+
 /// The rows read so far.
 struct Loader<'p> {
     preload: &'p Preload,
     loan: Loan<'p>,
     table: Table,
     repeats: Vec<Repeats>,
-    /// For each row, the number of its key and its rank.
-    rows: Vec<(u32, u32)>,
-    /// The short keys of the last rows, which have no number yet.
-    unnumbered: Vec<Word>,
+    /// For each row, the number of its key. The last rows' keys are still in `queue`.
+    numbers: Vec<u32>,
+    queue: Queue,
+    /// For each row, a number that rises wherever the order is certain. Empty if it always is, or never.
+    ranks: Vec<u32>,
     spans: Vec<Span>,
     span_bytes: usize,
     /// What the last row was sorted on.
@@ -76,7 +81,7 @@ pub fn load(
     read(&preload.sql, &preload.needed, &mut |row| loader.take(row, &mut arena))?;
     if let Some(sql) = &preload.otherwise {
         read(sql, &preload.needed[..usage.columns.len()], &mut |row| {
-            loader.table.otherwise = Pick::new(loader.rows.len() as u32, false);
+            loader.table.otherwise = Pick::new(loader.table.rows as u32, false);
             loader.store(row);
             Ok(())
         })?;
@@ -106,8 +111,9 @@ impl<'p> Loader<'p> {
             loan: budget.loan(),
             table,
             repeats,
-            rows: Vec::new(),
-            unnumbered: Vec::new(),
+            numbers: Vec::new(),
+            queue: Queue::default(),
+            ranks: Vec::new(),
             spans: Vec::new(),
             span_bytes: 0,
             last_sort: Vec::new(),
@@ -116,8 +122,8 @@ impl<'p> Loader<'p> {
 
     /// The memory needed, that of `finish` included.
     fn bytes(&self) -> usize {
-        let per_row = if self.rows.len() == self.table.keys.len() { 8 } else { 24 };
-        self.table.cells.bytes() + self.table.keys.bytes() + per_row * self.rows.len() + 2 * self.span_bytes
+        let per_row = if self.table.rows == self.table.keys.len() { 8 } else { 24 };
+        self.table.cells.bytes() + self.table.keys.bytes() + per_row * self.table.rows + 2 * self.span_bytes
     }
 
     /// Takes in a row of the preload statement. The only error is that the table does not fit.
@@ -125,13 +131,13 @@ impl<'p> Loader<'p> {
     fn take(&mut self, row: &[Value], arena: &mut Arena) -> Result<()> {
         self.add(row, arena);
         arena.reset();
-        if self.rows.len().is_multiple_of(64) { self.settle() } else { Ok(()) }
+        if self.table.rows.is_multiple_of(BATCH) { self.settle() } else { Ok(()) }
     }
 
     /// Numbers the last rows, and pays for them.
     fn settle(&mut self) -> Result<()> {
-        self.number_rows();
-        let fits = self.rows.len() < Pick::MOST_ROWS && self.loan.raise_to(self.bytes());
+        self.table.keys.number_all(std::mem::take(&mut self.queue), &mut self.numbers);
+        let fits = self.table.rows < Pick::MOST_ROWS && self.loan.raise_to(self.bytes());
         fits.then_some(()).ok_or_else(too_large)
     }
 
@@ -154,31 +160,12 @@ impl<'p> Loader<'p> {
                 .sum::<usize>();
             self.spans.push(span);
         }
-        let rank = self.rank(row, arena);
-        let key = match key::word(parts.iter()).filter(|_| !matches!(parts, [Value::Int(_)])) {
-            Some(word) => {
-                self.unnumbered.push(word);
-                0
-            }
-            None => {
-                self.number_rows();
-                self.table.keys.number(parts, arena)
-            }
-        };
-        self.rows.push((key, rank));
-        self.store(row);
-    }
-
-    #[inline]
-    fn number_rows(&mut self) {
-        if !self.unnumbered.is_empty() {
-            let first = self.rows.len() - self.unnumbered.len();
-            self.rows[first..]
-                .iter_mut()
-                .zip(self.table.keys.numbers(&self.unnumbered))
-                .for_each(|((key, _), number)| *key = number);
-            self.unnumbered.clear();
+        if let Some(columns @ [_, ..]) = self.preload.sorted_on.as_deref() {
+            self.rank(row, columns, arena);
         }
+        self.queue.push(Key::of(parts, arena));
+        self.table.rows += 1;
+        self.store(row);
     }
 
     #[inline]
@@ -205,28 +192,20 @@ impl<'p> Loader<'p> {
         Some(span)
     }
 
-    /// A number that rises from one row to the next wherever their order is certain.
-    #[inline]
-    fn rank(&mut self, row: &[Value], arena: &Arena) -> u32 {
-        let previous = self.rows.last().map_or(0, |(_, rank)| *rank);
-        let columns = match &self.preload.sorted_on {
-            None => return previous + 1,
-            Some(columns) if columns.is_empty() => return 0,
-            Some(columns) => columns,
-        };
+    /// Gives a row a higher rank than the last, unless the two may tie in the sorted `columns`.
+    fn rank(&mut self, row: &[Value], columns: &[usize], arena: &Arena) {
         let parts = columns.iter().map(|column| Rule::loosely(row[*column], arena));
         let sort = key::key(arena.alloc_slice_fill_iter(parts), arena);
-        let differs = self.last_sort != sort;
+        self.ranks.push(self.ranks.last().unwrap_or(&0) + u32::from(self.last_sort != sort));
         sort.clone_into(&mut self.last_sort);
-        previous + u32::from(differs)
     }
 
     /// Works out the pick of each key, or of each of its intervals.
     fn finish(mut self, all_rows: bool) -> Result<Table> {
         self.settle()?;
-        (self.table.rows, self.table.bytes) = (self.rows.len(), self.loan.keep());
+        self.table.bytes = self.loan.keep();
         let is_range = self.preload.matcher.range.is_some();
-        if !is_range && self.rows.len() == self.table.keys.len() {
+        if !is_range && self.table.rows == self.table.keys.len() {
             return Ok(self.table);
         }
         let mut members = self.members();
@@ -276,12 +255,17 @@ impl<'p> Loader<'p> {
     /// The rows, key by key, by a counting sort.
     fn members(&self) -> Members {
         let mut starts = vec![0; self.table.keys.len() + 1];
-        self.rows.iter().for_each(|(key, _)| starts[*key as usize] += 1);
+        self.numbers.iter().for_each(|key| starts[*key as usize] += 1);
         for key in 1..starts.len() {
             starts[key] += starts[key - 1];
         }
-        let mut rows = vec![(0, 0); self.rows.len()];
-        for (row, &(key, rank)) in self.rows.iter().enumerate().rev() {
+        let mut rows = vec![(0, 0); self.table.rows];
+        for (row, &key) in self.numbers.iter().enumerate().rev() {
+            let rank = if self.preload.sorted_on.is_none() {
+                row as u32
+            } else {
+                self.ranks.get(row).copied().unwrap_or(0)
+            };
             starts[key as usize] -= 1;
             rows[starts[key as usize] as usize] = (row as u32, rank);
         }

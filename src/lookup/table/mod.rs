@@ -2,20 +2,20 @@
 
 pub mod cache_file;
 mod cells;
+mod hashed;
 pub mod intervals;
+mod keys;
 pub mod load;
-mod words;
+mod region;
 
 use std::ops::Range;
 
-use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use self::cells::Cells;
-use self::intervals::Intervals;
-use self::words::Words;
+use self::intervals::{Intervals, Search};
+use self::keys::Keys;
 use super::answer::Found;
-use super::key::{self, Word};
 use super::preload::matcher::{Evaluate, Matcher};
 use crate::data::{Arena, Names, Row, Value};
 
@@ -38,106 +38,6 @@ impl Pick {
     #[inline(always)]
     pub fn only(self) -> Option<usize> {
         (self.0 < Self::SEVERAL).then_some(self.0 as usize)
-    }
-}
-
-/// Numbers the distinct keys from 0, in the order they come.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Keys {
-    count: u32,
-    /// The first key, if it is an integer. It and the `run - 1` after it are numbered in sequence.
-    base: i64,
-    run: u64,
-    /// The numbers of integers not far beyond the run, by their distance from its end.
-    near: Vec<u32>,
-    short: Words,
-    long: HashMap<Box<[u8]>, u32>,
-    long_bytes: usize,
-}
-
-const ABSENT: u32 = u32::MAX;
-
-impl Keys {
-    pub fn len(&self) -> usize {
-        self.count as usize
-    }
-
-    pub fn bytes(&self) -> usize {
-        4 * self.near.len() + self.short.bytes() + 30 * self.long.capacity() + self.long_bytes
-    }
-
-    #[inline(always)]
-    fn of_integer(&self, number: i64) -> Option<u32> {
-        let distance = number.wrapping_sub(self.base) as u64;
-        if distance < self.run {
-            return Some(distance as u32);
-        }
-        match usize::try_from(distance - self.run).ok().and_then(|index| self.near.get(index)) {
-            Some(&near) if near != ABSENT => Some(near),
-            _ => self.of_word(Word::of_integer(number)),
-        }
-    }
-
-    #[inline(always)]
-    fn of_word(&self, word: Word) -> Option<u32> {
-        self.short.get(word)
-    }
-
-    fn get(&self, parts: &[Value], arena: &Arena) -> Option<u32> {
-        if let [Value::Int(number)] = parts {
-            return self.of_integer(*number);
-        }
-        match key::word(parts.iter()) {
-            Some(word) => self.of_word(word),
-            None => self.long.get(key::key(parts, arena)).copied(),
-        }
-    }
-
-    /// The number of a key, which is added if it is new.
-    #[inline]
-    pub fn number(&mut self, parts: &[Value], arena: &Arena) -> u32 {
-        self.get(parts, arena).unwrap_or_else(|| {
-            self.add(parts, arena);
-            self.count += 1;
-            self.count - 1
-        })
-    }
-
-    /// The numbers of short keys that are not one integer. Taken together, their waits for memory overlap.
-    fn numbers<'k>(&'k mut self, words: &'k [Word]) -> impl Iterator<Item = u32> {
-        self.short.warm(words.iter().copied());
-        words.iter().map(|word| {
-            self.short.get(*word).unwrap_or_else(|| {
-                self.short.insert(*word, self.count);
-                self.count += 1;
-                self.count - 1
-            })
-        })
-    }
-
-    fn add(&mut self, parts: &[Value], arena: &Arena) {
-        if let [Value::Int(number)] = parts {
-            if self.count == 0 {
-                self.base = *number;
-            }
-            let beyond = number.wrapping_sub(self.base) as u64 - self.run;
-            if beyond == 0 && self.run == u64::from(self.count) {
-                self.run += 1;
-                return;
-            }
-            if beyond < 8 * u64::from(self.count) + 1024 {
-                self.near.resize(self.near.len().max(beyond as usize + 1), ABSENT);
-                self.near[beyond as usize] = self.count;
-                return;
-            }
-        }
-        if let Some(word) = key::word(parts.iter()) {
-            self.short.insert(word, self.count);
-        } else {
-            let key = key::key(parts, arena);
-            self.long_bytes += key.len() + 16;
-            self.long.insert(key.into(), self.count);
-        }
     }
 }
 
@@ -180,13 +80,7 @@ impl Table {
         arena: &'a Arena,
         evaluate: Evaluate<'_, 'a>,
     ) -> Option<(Pick, usize, usize)> {
-        let key = match self.matcher.integer(args) {
-            Some(number) => self.keys.of_integer(number),
-            None => match self.matcher.word(args) {
-                Some(word) => self.keys.of_word(word),
-                None => self.keys.get(self.matcher.parts(args, arena, evaluate)?, arena),
-            },
-        };
+        let key = self.keys.get(&self.matcher.key(args, arena, evaluate)?);
         // Even for a missing key: a point that SQLite would refuse must not pass for a miss.
         let range = match &self.intervals {
             Some(intervals) => Some((intervals, self.matcher.point(args, arena, evaluate)?)),
@@ -198,7 +92,12 @@ impl Table {
         } else {
             key as usize
         };
-        Some((self.picks.get(place).copied().unwrap_or(Pick(key)), key as usize, place))
+        Some((self.pick_at(place), key as usize, place))
+    }
+
+    #[inline(always)]
+    fn pick_at(&self, place: usize) -> Pick {
+        self.picks.get(place).copied().unwrap_or(Pick(place as u32))
     }
 
     #[inline(always)]
@@ -211,44 +110,55 @@ impl Table {
         values
     }
 
-    /// Whether it is too large to stay in the CPU's caches.
-    fn is_large(&self) -> bool {
-        self.cells.bytes() + self.keys.bytes() > 1 << 20
-    }
-
-    /// The one row that each call picks, if it does. In this short loop the waits for memory overlap;
-    /// in the script, each call would sit out its own.
-    pub fn pick_all<'a>(
+    /// Appends the pick of each call, or `UNSURE`. `matcher` is this table's, placed for `calls`.
+    ///
+    /// Each step is a short loop over all calls, in which their waits overlap. In the script, each
+    /// call would sit out its own.
+    pub fn pick_all<'v, 'a: 'v>(
         &self,
-        calls: impl Iterator<Item = impl Iterator<Item = Value<'a>>> + Clone,
-        mut take: impl FnMut(Option<u32>),
+        matcher: &Matcher,
+        calls: impl Iterator<Item = &'v [Value<'a>]> + Clone,
+        picks: &mut Vec<Pick>,
     ) {
-        let (arena, mut args) = (Arena::new(), Vec::new());
-        if self.is_large() && self.keys.short.bytes() > 0 {
-            let words = calls.clone().filter_map(|call| {
-                args.clear();
-                args.extend(call);
-                self.matcher.integer(&args).map(Word::of_integer).or_else(|| self.matcher.word(&args))
-            });
-            self.keys.short.warm(words.collect::<Vec<_>>().into_iter());
+        let (arena, start) = (Arena::new(), picks.len());
+        // Until the last step, a pick holds the number of its key.
+        if self.keys.is_large() {
+            let keys = Vec::from_iter(calls.clone().map(|args| matcher.key(args, &arena, &mut |_, _| None)));
+            self.keys.warm(keys.iter().flatten());
+            for key in &keys {
+                picks.push(key.as_ref().and_then(|key| self.keys.get(key)).map_or(Pick::UNSURE, Pick));
+            }
+        } else {
+            for args in calls.clone() {
+                let key = matcher.key(args, &arena, &mut |_, _| None);
+                picks.push(key.and_then(|key| self.keys.get(&key)).map_or(Pick::UNSURE, Pick));
+            }
         }
-        for call in calls {
-            args.clear();
-            args.extend(call);
-            take(
-                self.pick(&args, &arena, &mut |_, _| None)
-                    .and_then(|(pick, ..)| pick.only())
-                    .map(|row| row as u32),
-            );
+        let picks = &mut picks[start..];
+        let Some(intervals) = &self.intervals else {
+            return picks.iter_mut().for_each(|pick| *pick = self.pick_at(pick.0 as usize));
+        };
+        let mut searches = Vec::with_capacity(picks.len());
+        for (pick, args) in picks.iter_mut().zip(calls) {
+            match (pick.only(), matcher.point(args, &arena, &mut |_, _| None)) {
+                (Some(key), Some(point)) => searches.push(intervals.begin(key, point)),
+                _ => {
+                    *pick = Pick::UNSURE;
+                    searches.push(Search::default());
+                }
+            }
+        }
+        intervals.narrow(&mut searches);
+        for (pick, search) in picks.iter_mut().zip(&searches) {
+            if let Some(key) = pick.only() {
+                *pick = self.pick_at(intervals.end(key, search));
+            }
         }
     }
 
     /// Brings these rows into the CPU's cache.
-    pub fn warm(&self, rows: impl Iterator<Item = u32> + Clone) {
-        let width = self.stored.len();
-        if self.is_large() {
-            self.cells.warm(rows.map(|row| row as usize * width..(row as usize + 1) * width));
-        }
+    pub fn warm(&self, picks: &[Pick]) {
+        self.cells.warm(picks.iter().filter_map(|pick| pick.only()), self.stored.len());
     }
 
     /// What `lookup` gives for a row, written in place.
