@@ -26,8 +26,7 @@ pub(super) struct Keyed {
     target: Arc<Target>,
     inserter: Inserter,
     keys: usize,
-    /// The number of values in a row that was found.
-    pub width: usize,
+    width: usize,
     scan: String,
     /// The query for a key, to which more conditions can be added.
     pub select: String,
@@ -161,6 +160,13 @@ fn data_version(connection: &Connection) -> rusqlite::Result<i64> {
     connection.prepare_cached("PRAGMA data_version")?.query_row([], |row| row.get(0))
 }
 
+/// Which of a key's rows are wanted.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Take {
+    First,
+    All,
+}
+
 /// The work on some rows, one key at a time. Inserts in a row are held back and sent together.
 pub(super) struct Session<'s, 'a> {
     keyed: &'s mut Keyed,
@@ -172,6 +178,11 @@ pub(super) struct Session<'s, 'a> {
 }
 
 impl<'a> Session<'_, 'a> {
+    /// The number of values in a row that was found.
+    pub fn width(&self) -> usize {
+        self.keyed.width
+    }
+
     /// Whether what is known of the table stays true until this output changes it.
     pub fn is_alone(&self) -> bool {
         self.keyed.alone
@@ -198,13 +209,13 @@ impl<'a> Session<'_, 'a> {
     }
 
     /// Fills `found` with the key's first row, or all its rows.
-    pub fn find(&mut self, all: bool, found: &mut Vec<ValueRef<'a>>) -> Result<()> {
+    pub fn find(&mut self, take: Take, found: &mut Vec<ValueRef<'a>>) -> Result<()> {
         let keyed = &mut *self.keyed;
         keyed.consider_loading(self.connection).map_err(|cause| keyed.target.database.failure(cause))?;
         found.clear();
         match &keyed.snapshot {
-            Some(snapshot) if snapshot.find(&self.key, all, self.arena, found) => Ok(()),
-            _ => self.query(None, all, found),
+            Some(snapshot) if snapshot.find(&self.key, take == Take::All, self.arena, found) => Ok(()),
+            _ => self.query(None, take, found),
         }
     }
 
@@ -212,7 +223,7 @@ impl<'a> Session<'_, 'a> {
     pub fn query(
         &mut self,
         narrower: Option<(&str, ValueRef)>,
-        all: bool,
+        take: Take,
         found: &mut Vec<ValueRef<'a>>,
     ) -> Result<()> {
         self.flush()?;
@@ -225,7 +236,7 @@ impl<'a> Session<'_, 'a> {
         let mut run = || {
             let mut statement = self.connection.prepare_cached(sql.unwrap_or(&keyed.find))?;
             let mut rows = statement.query(rusqlite::params_from_iter(self.key.iter().chain(&argument)))?;
-            while (all || found.is_empty())
+            while (take == Take::All || found.is_empty())
                 && let Some(row) = rows.next()?
             {
                 for column in 0..keyed.width {

@@ -5,6 +5,7 @@ mod field;
 mod index;
 mod insert;
 mod keyed;
+mod record;
 mod replace;
 mod schema;
 mod snapshot;
@@ -60,8 +61,16 @@ impl Table {
         let database = databases.get(path.expect("`check` requires a database"));
         let handle = database.connect()?;
         let connection = handle.lock();
-        let setup =
-            Setup { job, key, spec, columns, databases, database: &database, connection: &connection };
+        let setup = Setup {
+            job,
+            key,
+            spec,
+            columns,
+            databases,
+            database: &database,
+            connection: &connection,
+            resuming,
+        };
         setup.check_columns()?;
         if job.destination.commit_every.is_none() {
             crate::restart::refuse_unfinished(&database, &connection, setup.table())?;
@@ -88,7 +97,7 @@ impl Table {
                 Mode::Append(inserter)
             }
             TableMode::Upsert | TableMode::Update => Mode::Upsert(Upsert::new(&setup, &target)?.into()),
-            TableMode::Dimension => Mode::Dimension(Dimension::new(&setup, &target, now, resuming)?.into()),
+            TableMode::Dimension => Mode::Dimension(Dimension::new(&setup, &target, now)?.into()),
         };
         let replaces = spec.mode == Some(TableMode::Replace);
         let replacement = replaces.then(|| Replacement::new(&setup, &target)).transpose()?;

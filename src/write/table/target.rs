@@ -70,6 +70,8 @@ pub(super) struct Setup<'a> {
     pub databases: &'a Databases,
     pub database: &'a Arc<Database>,
     pub connection: &'a Connection,
+    /// Whether the rows that are there already are this load's own.
+    pub resuming: bool,
 }
 
 impl Setup<'_> {

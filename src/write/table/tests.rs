@@ -247,6 +247,27 @@ const FAULTS: [&str; 4] = [
     "SELECT id FROM t GROUP BY id HAVING count(*) > 1 OR id IS NULL",
 ];
 
+/// Each version has the city of each of its days' last rows, the phone of its own last row, and the email
+/// of its key's last row.
+fn assert_last_rows_win(bench: &Bench, loaded: &[&[Value]]) {
+    let query = "SELECT k, valid_from, valid_to, concat(city), concat(email), concat(phone) FROM t";
+    for version in bench.query(query) {
+        let [SqlValue::Integer(key), SqlValue::Text(from), SqlValue::Text(to), held @ ..] = &version[..]
+        else {
+            panic!("{version:?}");
+        };
+        let holds = |row: &[Value], column: usize| {
+            assert_eq!(held[column - 2], row[column].to_string().into(), "{row:?} in {version:?}")
+        };
+        let of_key: Vec<_> = loaded.iter().filter(|row| row[0] == Value::Int(*key)).collect();
+        let mut own: Vec<_> = of_key.iter().filter(|row| (from..to).contains(&&row[1].to_string())).collect();
+        holds(of_key[of_key.len() - 1], 3);
+        holds(own[own.len() - 1], 4);
+        own.sort_by_key(|row| row[1].to_string());
+        own.chunk_by(|a, b| a[1] == b[1]).for_each(|day| holds(day[day.len() - 1], 2));
+    }
+}
+
 #[test]
 fn a_dimension_holds_each_keys_history_in_whatever_order_it_comes() {
     const COLUMNS: &str = "k, city CHECK (city IS NOT 3), email, phone, version, valid_from, valid_to, now";
@@ -285,22 +306,8 @@ fn a_dimension_holds_each_keys_history_in_whatever_order_it_comes() {
             assert_eq!(bench.load(&rows, batch).1, refused, "seed {seed}");
             assert_eq!(bench.query("SELECT * FROM t"), table, "seed {seed}: a rerun changed the table");
 
-            // The last row of each day is in force on that day, and the last row of the last day is current.
-            let mut loaded: Vec<_> =
-                (0..rows.len()).filter(|row| !refused.contains(row)).map(|row| &rows[row]).collect();
-            loaded.sort_by_key(|row| (row[0].to_string(), row[1].to_string()));
-            let holds = |row: &[Value], columns: &[usize]| {
-                let is = |&column: &usize| {
-                    format!(" AND {} IS nullif({:0>1}, 0)", CHANGES[column], row[column].to_string())
-                };
-                let (key, day, same) = (row[0], row[1], columns.iter().map(is).collect::<String>());
-                let query = format!(
-                    "SELECT 1 FROM t WHERE k = {key} AND valid_from <= '{day}' AND '{day}' < valid_to{same}"
-                );
-                assert_eq!(bench.query(&query).len(), 1, "seed {seed}: {query}");
-            };
-            loaded.chunk_by(|a, b| a[..2] == b[..2]).for_each(|day| holds(day[day.len() - 1], &[2]));
-            loaded.chunk_by(|a, b| a[0] == b[0]).for_each(|key| holds(key[key.len() - 1], &[2, 3, 4]));
+            let loaded = (0..rows.len()).filter(|row| !refused.contains(row)).map(|row| &rows[row][..]);
+            assert_last_rows_win(&bench, &loaded.collect::<Vec<_>>());
             results.push((report, refused, table));
         }
         assert!(results.iter().all(|result| *result == results[0]), "seed {seed}");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::TableReport;
 use super::field::assign;
-use super::keyed::Keyed;
+use super::keyed::{Keyed, Take};
 use super::target::{Setup, Target};
 use crate::data::{Arena, RowBuffer};
 use crate::job::TableMode;
@@ -46,15 +46,15 @@ impl Upsert {
         range: Range<usize>,
         arena: &Arena,
     ) -> Result<TableReport> {
-        let (width, fields) = (self.keyed.width, self.keyed.fields().len());
+        let fields = self.keyed.fields().len();
         let mut session = self.keyed.session(connection, arena)?;
         let (mut cells, mut found, mut report) = (Vec::new(), Vec::new(), TableReport::default());
         for row in range {
             session.read(rows, row, &mut cells)?;
-            session.find(true, &mut found)?;
+            session.find(Take::All, &mut found)?;
             let mut outcome = TableReport::UNCHANGED;
             // A table with no unique index can hold a key twice. As in SQL, all its rows are updated.
-            for held in found.chunks_mut(width) {
+            for held in found.chunks_mut(session.width()) {
                 if assign(held, &cells, session.key.len()..fields) {
                     session.update(held)?;
                     outcome = TableReport::UPDATED;

@@ -1,22 +1,19 @@
 //! The columns of a dimension: which of them play which part, in a new table or in the user's own.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use jiff::civil::{Date, DateTime};
 use rusqlite::OptionalExtension;
 use rusqlite::types::{Value as SqlValue, ValueRef};
 
-use crate::Result;
-use crate::data::{Arena, Value};
+use super::dates::{self, Period};
 use crate::job::DestinationSpec;
-use crate::sqlite::{Connection, quote};
+use crate::sqlite::quote;
 use crate::write::table::field::Field;
-use crate::write::table::insert::Inserter;
 use crate::write::table::target::{Setup, Target};
+use crate::{Error, Result};
 
 const OPEN_END: &str = "9999-12-31";
-const EARLIEST: &str = "0001-01-01";
 
 /// A column that rowpump maintains: its key in the job, and its name.
 type Setting<'a> = (&'static str, &'a str);
@@ -70,18 +67,30 @@ pub(super) struct Layout {
     pub from: usize,
     pub to: usize,
     pub version: Option<usize>,
-    /// The flag, with its values for the current version and for the rest.
-    pub current: Option<(usize, [SqlValue; 2])>,
-    /// The surrogate key, unless SQLite numbers it.
+    pub current: Option<Current>,
+    pub surrogate: Option<Field>,
+    /// The position of the surrogate key, unless SQLite numbers it.
     pub counted: Option<usize>,
     /// The column of the output that dates a row.
     pub effective: Option<usize>,
     pub open_end: Option<String>,
-    pub unknown: Option<UnknownMember>,
+}
+
+/// The flag on each key's latest version.
+pub(super) struct Current {
+    pub field: usize,
+    yes: SqlValue,
+    no: SqlValue,
+}
+
+impl Current {
+    pub fn flag(&self, is_current: bool) -> ValueRef<'_> {
+        if is_current { &self.yes } else { &self.no }.into()
+    }
 }
 
 impl Layout {
-    pub fn new(setup: &Setup, target: &Arc<Target>) -> Result<(Self, Vec<Field>)> {
+    pub fn new(setup: &Setup, target: &Target) -> Result<(Self, Vec<Field>)> {
         let (spec, schema) = (setup.spec, &target.schema);
         let [surrogate, version, from, to] = settings(spec);
         let effective = effective(setup)?;
@@ -104,17 +113,7 @@ impl Layout {
         };
         let version = (spec.version.is_some() || schema.field(version.1).is_some()).then_some(version);
         let current = spec.current.as_deref().map(|name| ("current", name));
-        let mut own: Vec<Field> = Vec::new();
-        for (setting, name) in [Some(from), Some(to), version, current, surrogate].into_iter().flatten() {
-            refuse_output(setup, (setting, name))?;
-            if own.iter().any(|field| field.is_named(name)) {
-                return Err(setup.mistake(setting, format!("column `{name}` has another part already")));
-            }
-            let field = setup.field(target, setting, name);
-            own.push(
-                field.map_err(|error| error.remedy(format!("`{setting}` names the table's own column")))?,
-            );
-        }
+        let own = maintained(setup, target, [Some(from), Some(to), version, current, surrogate])?;
         setup.require_filled(target, &[&fields[..], &own, dated.cloned().as_slice()].concat())?;
         let surrogate = surrogate.and_then(|(_, name)| schema.field(name));
 
@@ -128,25 +127,28 @@ impl Layout {
         fields.extend(own.into_iter().filter(|field| !schema.numbers(field)));
 
         let position = |name: &str| fields.iter().position(|field| field.is_named(name));
-        let flags = match &spec.current_values {
+        let [yes, no] = match &spec.current_values {
             Some(values) => values.clone().map(SqlValue::Text),
             None => [1, 0].map(SqlValue::Integer),
         };
-        let mut layout = Self {
+        let layout = Self {
             versioned,
             overwrite,
             others,
             from: position(from.1).ok_or_else(|| not_dates(setup, target, from))?,
             to: position(to.1).ok_or_else(|| not_dates(setup, target, to))?,
             version: version.and_then(|(_, name)| position(name)),
-            current: current.and_then(|(_, name)| position(name)).zip(Some(flags)),
+            current: current.and_then(|(_, name)| position(name)).map(|field| Current { field, yes, no }),
+            surrogate: surrogate.cloned(),
             counted: surrogate.and_then(|field| position(&field.name)),
             effective,
             open_end: open_end(setup, target, from, to)?,
-            unknown: None,
         };
-        layout.unknown = UnknownMember::new(setup, target, &layout, &fields, surrogate)?;
         Ok((layout, fields))
+    }
+
+    pub fn period<'a>(&self, version: &[ValueRef<'a>]) -> Period<'a> {
+        Period { start: dates::start(version[self.from]), end: dates::end(version[self.to]) }
     }
 
     pub fn open_end(&self) -> ValueRef<'_> {
@@ -154,7 +156,22 @@ impl Layout {
     }
 }
 
-fn not_dates(setup: &Setup, target: &Target, (setting, name): Setting) -> crate::Error {
+/// The table's columns for these settings.
+fn maintained(setup: &Setup, target: &Target, settings: [Option<Setting>; 5]) -> Result<Vec<Field>> {
+    let mut fields: Vec<Field> = Vec::new();
+    for (setting, name) in settings.into_iter().flatten() {
+        refuse_output(setup, (setting, name))?;
+        if fields.iter().any(|field| field.is_named(name)) {
+            return Err(setup.mistake(setting, format!("column `{name}` has another part already")));
+        }
+        let field = setup.field(target, setting, name);
+        fields
+            .push(field.map_err(|error| error.remedy(format!("`{setting}` names the table's own column")))?);
+    }
+    Ok(fields)
+}
+
+fn not_dates(setup: &Setup, target: &Target, (setting, name): Setting) -> Error {
     let message =
         format!("column `{name}` of {target} must hold text such as 2024-03-01 or 2024-03-01 09:30:00");
     setup.mistake(setting, message)
@@ -186,63 +203,5 @@ fn open_end(setup: &Setup, target: &Target, from: Setting, to: Setting) -> Resul
             let found = setup.connection.query_row(&query, [], |row| row.get(0)).optional();
             Ok(found.map_err(|cause| setup.database.failure(cause))?.unwrap_or(Some(OPEN_END.into())))
         }
-    }
-}
-
-/// The row that facts refer to when their key matches no member.
-pub(super) struct UnknownMember {
-    inserter: Inserter,
-    /// The first is the surrogate key.
-    values: Vec<SqlValue>,
-}
-
-impl UnknownMember {
-    fn new(
-        setup: &Setup,
-        target: &Arc<Target>,
-        layout: &Layout,
-        fields: &[Field],
-        surrogate: Option<&Field>,
-    ) -> Result<Option<Self>> {
-        const SETTING: &str = "unknown_member";
-        let Some(stated) = &setup.spec.unknown_member else { return Ok(None) };
-        let surrogate =
-            surrogate.ok_or_else(|| setup.mistake(SETTING, format!("{target} has no surrogate key")))?;
-        let arena = Arena::new();
-        let mut row = vec![
-            (surrogate.clone(), ValueRef::Integer(0)),
-            (fields[layout.from].clone(), EARLIEST.into()),
-            (fields[layout.to].clone(), layout.open_end()),
-        ];
-        row.extend(layout.version.map(|version| (fields[version].clone(), ValueRef::Integer(1))));
-        row.extend(layout.current.iter().map(|(flag, [yes, _])| (fields[*flag].clone(), yes.into())));
-        for (name, value) in &stated.by_name {
-            let field = setup.field(target, SETTING, name)?;
-            let value: Value = value.view(&arena);
-            let value =
-                field.convert(value, &arena).map_err(|error| setup.mistake(SETTING, error.message()))?;
-            match row.iter_mut().find(|(known, _)| known.name == field.name) {
-                Some(entry) => entry.1 = value,
-                None => row.push((field, value)),
-            }
-        }
-        let owned = |value: ValueRef| SqlValue::try_from(value).expect("a job's text is UTF-8");
-        let (fields, values) = row.into_iter().map(|(field, value)| (field, owned(value))).unzip();
-        Ok(Some(Self { inserter: Inserter::new(target, fields), values }))
-    }
-
-    pub fn insert_if_missing(&self, connection: &Connection, target: &Target) -> Result<()> {
-        let query =
-            format!("SELECT 1 FROM {} WHERE {} = ?", target.sql_name, quote(&self.inserter.fields[0].name));
-        let present = connection.prepare(&query).and_then(|mut query| query.exists([&self.values[0]]));
-        if present.map_err(|cause| target.database.failure(cause))? {
-            return Ok(());
-        }
-        let mut cells = self.values.iter().map(|value| Some(value.into())).collect();
-        self.inserter.drain(connection, &mut cells).map_err(|error| {
-            error
-                .during(format_args!("{target} refused its unknown member"))
-                .into_kind(crate::ErrorKind::Failure)
-        })
     }
 }

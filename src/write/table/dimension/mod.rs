@@ -1,30 +1,34 @@
 //! `mode = "dimension"`: a slowly changing dimension.
-//!
-//! Dates are ISO text and are compared as text, as a query on the table would compare them.
 
+mod amendments;
 mod change;
+mod dates;
+mod diary;
 mod layout;
 mod sightings;
+mod unknown;
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use jiff::civil::DateTime;
-
+use self::amendments::Amendments;
 use self::change::Changes;
+use self::diary::Diary;
 use self::layout::Layout;
 pub(super) use self::layout::create;
 use self::sightings::Sightings;
+use self::unknown::UnknownMember;
 use super::TableReport;
 use super::keyed::Keyed;
 use super::target::{Setup, Target};
+use crate::Result;
 use crate::data::{Arena, RowBuffer, Value};
-use crate::sqlite::{Connection, quote, stored};
-use crate::{Error, Result};
+use crate::sqlite::{Connection, quote};
 
 pub(super) struct Dimension {
     pub keyed: Keyed,
     history: History,
+    unknown: Option<UnknownMember>,
     today: String,
 }
 
@@ -39,34 +43,60 @@ struct History {
     undated: String,
     /// Absent when every row has the run's date.
     sightings: Option<Sightings>,
-    /// The query for the greatest surrogate key, and its answer while that is known.
-    greatest: (String, Option<i64>),
+    /// Absent then too, or if each of the output's columns is versioned or overwritten.
+    amendments: Option<Amendments>,
+    greatest_query: String,
+    /// The greatest surrogate key, while that is known.
+    greatest: Option<i64>,
+}
+
+impl History {
+    fn diaries(&mut self) -> impl Iterator<Item = &mut Diary> {
+        let of_amendments = self.amendments.iter_mut().map(|amendments| &mut amendments.diary);
+        self.sightings.iter_mut().map(|sightings| &mut sightings.diary).chain(of_amendments)
+    }
 }
 
 impl Dimension {
-    pub fn new(setup: &Setup, target: &Arc<Target>, now: jiff::Timestamp, resuming: bool) -> Result<Self> {
+    pub fn new(setup: &Setup, target: &Arc<Target>, now: jiff::Timestamp) -> Result<Self> {
         let (layout, fields) = Layout::new(setup, target)?;
+        let unknown = UnknownMember::new(setup, target, &layout, &fields)?;
+        let noted = || [&fields[..setup.spec.key.len()], &fields[layout.from..=layout.from]].concat();
+        let sightings = layout.effective.map(|_| Sightings::new(setup, target, noted()));
+        let assigned = fields[layout.others.clone()].iter().filter(|field| field.output.is_some()).count();
+        let amendable = layout.others.start..layout.others.start + assigned;
+        let amendments = (sightings.is_some() && !amendable.is_empty())
+            .then(|| Amendments::new(setup, target, noted(), amendable));
+
         let [from, to] = [layout.from, layout.to].map(|field| quote(&fields[field].name));
         // Other tools leave versions that end as they start. Of two that start together, the longer counts.
         let order = format!("ORDER BY {from} DESC, {to} DESC NULLS FIRST");
-        let sighted = [&fields[..setup.spec.key.len()], &fields[layout.from..=layout.from]].concat();
-        let sightings = layout.effective.map(|_| Sightings::new(setup, target, sighted, resuming));
         let surrogate = layout.counted.map(|field| quote(&fields[field].name)).unwrap_or_default();
         let keyed = Keyed::new(setup, target, fields, Some((layout.from, &order)))?;
         let [until, after, undated] =
             ["<=", ">", "IS"].map(|compared| format!("{} AND {from} {compared} ? {order}", keyed.select));
-        let greatest = (
-            format!("SELECT max(0, coalesce(max(CAST({surrogate} AS INTEGER)), 0)) FROM {}", target.sql_name),
-            None,
-        );
-        let history = History { target: target.clone(), layout, until, after, undated, sightings, greatest };
-        Ok(Self { keyed, history, today: jiff::tz::Offset::UTC.to_datetime(now).date().to_string() })
+        let history = History {
+            target: target.clone(),
+            layout,
+            until,
+            after,
+            undated,
+            sightings,
+            amendments,
+            greatest_query: format!(
+                "SELECT max(0, coalesce(max(CAST({surrogate} AS INTEGER)), 0)) FROM {}",
+                target.sql_name
+            ),
+            greatest: None,
+        };
+        Ok(Self { keyed, history, unknown, today: jiff::tz::Offset::UTC.to_datetime(now).date().to_string() })
     }
 
     pub fn start(&mut self, connection: &Connection) -> Result<()> {
-        let History { target, layout, sightings, .. } = &mut self.history;
-        layout.unknown.iter().try_for_each(|unknown| unknown.insert_if_missing(connection, target))?;
-        sightings.iter_mut().try_for_each(|sightings| sightings.start(connection))
+        let History { target, sightings, amendments, .. } = &mut self.history;
+        self.unknown.iter().try_for_each(|unknown| unknown.insert_if_missing(connection, target))?;
+        sightings.iter_mut().try_for_each(|sightings| sightings.start(connection))?;
+        amendments.iter_mut().try_for_each(|amendments| amendments.start(connection))
     }
 
     pub fn write(
@@ -76,16 +106,15 @@ impl Dimension {
         range: Range<usize>,
         arena: &Arena,
     ) -> Result<TableReport> {
-        let (effective, width) = (self.history.layout.effective, self.keyed.width);
-        let session = self.keyed.session(connection, arena)?;
-        let mut changes = Changes::new(&mut self.history, session, width);
-        let (mut report, mut dated) = (TableReport::default(), (Value::Unassigned, ""));
+        let effective = self.history.layout.effective;
+        let mut changes = Changes::new(&mut self.history, self.keyed.session(connection, arena)?);
+        let (mut report, mut previous, mut day) = (TableReport::default(), Value::Unassigned, "");
         for row in range {
             let value = effective.map_or(Value::Text(&self.today), |column| rows.get(row, column));
-            if value != dated.0 || value.is_null() {
-                dated = (value, day_of(value, arena)?);
+            if value != previous || value.is_null() {
+                (previous, day) = (value, dates::day_of(value, arena)?);
             }
-            report += changes.apply(rows, row, dated.1.as_bytes())?;
+            report += changes.apply(rows, row, day.as_bytes())?;
         }
         changes.flush()?;
         Ok(report)
@@ -93,34 +122,12 @@ impl Dimension {
 
     pub fn rolled_back(&mut self, connection: &Connection) {
         self.keyed.rolled_back(connection);
-        self.history.sightings.iter_mut().for_each(|sightings| sightings.rolled_back(connection));
-        self.history.greatest.1 = None;
+        self.history.diaries().for_each(|diary| diary.rolled_back(connection));
+        self.history.greatest = None;
     }
 
     pub fn finish(&mut self, connection: &Connection) -> Result<()> {
-        self.history.sightings.iter().try_for_each(|sightings| sightings.finish(connection))?;
+        self.history.diaries().try_for_each(|diary| diary.finish(connection))?;
         self.keyed.finish(connection)
-    }
-}
-
-/// The text of a row's effective date. Midnight is the date alone, so that each instant has one text.
-fn day_of<'a>(value: Value, arena: &'a Arena) -> Result<&'a str> {
-    let time = match value {
-        Value::Date(date) => Some(date.into()),
-        Value::DateTime(time) => Some(time),
-        // A parse would drop an offset in silence.
-        Value::Text(text) if !text.contains(['+', '[']) && text.matches('-').count() == 2 => {
-            text.parse().ok()
-        }
-        _ => None,
-    };
-    let time: DateTime = time.filter(|time| time.year() >= 0).ok_or_else(|| {
-        Error::row(format!("its effective date is {}, which is not a date", value.quoted()))
-            .remedy("declare the column as a date or datetime, with its format")
-    })?;
-    let is_midnight = time.time() == jiff::civil::Time::MIN;
-    match stored(if is_midnight { Value::Date(time.date()) } else { Value::DateTime(time) }, arena)? {
-        Value::Text(text) => Ok(text),
-        _ => unreachable!("SQLite holds dates as text"),
     }
 }
