@@ -37,7 +37,7 @@ pub(super) struct Names {
 
 impl Names {
     pub fn of(columns: &[Column]) -> Self {
-        let mut taken = HashSet::new();
+        let mut taken = HashSet::from([rowid(columns).to_owned()]);
         let mut name = |wanted: &str| unused(wanted, |name| taken.insert(name.to_lowercase()));
         let plain: Vec<String> = columns.iter().map(|column| name(&column.name)).collect();
         let exact = plain.iter().map(|plain| name(&format!("src.{plain}"))).collect();
@@ -52,6 +52,7 @@ pub(super) fn unused(name: &str, mut accept: impl FnMut(&str) -> bool) -> String
     candidates.find(|candidate| accept(candidate)).expect("there is no last number")
 }
 
+/// The name of the row number: the first that no source column has. If they have all, the last gives way.
 pub(super) fn rowid(columns: &[Column]) -> &'static str {
     let is_free = |alias: &&str| !columns.iter().any(|column| column.name.eq_ignore_ascii_case(alias));
     ["rowid", "_rowid_"].into_iter().find(is_free).unwrap_or("oid")
