@@ -1,14 +1,16 @@
 //! `compare` and `explain`, through the binary and the library.
 
+mod scratch;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use rowpump::compare::{Settings, Variant};
 use rowpump::{Job, Options};
-use rusqlite::Connection;
+use scratch::Scratch;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -20,7 +22,7 @@ const SECRET: &str = "hunter<2>";
 
 /// A job with four source rows and the table `names`, in a folder of its own.
 struct Case {
-    folder: TempDir,
+    folder: Scratch,
     temporary: TempDir,
 }
 
@@ -32,29 +34,16 @@ struct Ended {
 
 impl Case {
     fn new(keys: &str, script: &str) -> Self {
-        let case = Self { folder: TempDir::new().unwrap(), temporary: TempDir::new().unwrap() };
         let source = "source = { path = 'in.csv', types = { id = 'int' } }";
-        case.write("job.toml", &format!("script = 'row.rhai'\ndatabase = 'ref.db'\n{source}\n{keys}"));
-        case.write("row.rhai", script);
-        case.write("in.csv", "id,spare\n1,a\n2,b\n1,c\n3,d\n");
-        case.database().execute_batch(NAMES).unwrap();
-        case
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
-    }
-
-    fn write(&self, name: &str, text: &str) {
-        fs::write(self.path(name), text).unwrap();
-    }
-
-    fn database(&self) -> Connection {
-        Connection::open(self.path("ref.db")).unwrap()
+        let job = format!("script = 'row.rhai'\ndatabase = 'ref.db'\n{source}\n{keys}");
+        let input = "id,spare\n1,a\n2,b\n1,c\n3,d\n";
+        let folder = Scratch::with([("job.toml", &*job), ("row.rhai", script), ("in.csv", input)]);
+        folder.execute("ref.db", NAMES);
+        Self { folder, temporary: TempDir::new().unwrap() }
     }
 
     fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
-        let paths = fs::read_dir(&self.folder).unwrap().map(|entry| entry.unwrap().path());
+        let paths = fs::read_dir(self.folder.path("")).unwrap().map(|entry| entry.unwrap().path());
         // Every reader of a write-ahead log leaves its mark in the -shm file.
         let lasting = paths.filter(|path| !path.ends_with("ref.db-shm") && !path.ends_with("page.html"));
         lasting.map(|path| (path.clone(), fs::read(path).unwrap())).collect()
@@ -63,14 +52,12 @@ impl Case {
     /// Calls rowpump, and makes sure that it changes no file and leaves none behind.
     fn call(&self, arguments: &str, input: &str) -> Ended {
         let before = self.files();
-        let mut child = Command::new(env!("CARGO_BIN_EXE_rowpump"))
-            .args(arguments.split_whitespace())
-            .current_dir(&self.folder)
+        let mut child = self
+            .folder
+            .rowpump(arguments)
             .env("TMPDIR", self.temporary.path())
             .env("TOKEN", SECRET)
             .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
             .spawn()
             .unwrap();
         child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
@@ -153,7 +140,7 @@ fn a_run_is_not_charged_for_the_memory_of_the_one_before() {
     let case = Case::new("lookups.name.sql = 'SELECT name FROM names WHERE id = ?'", ENRICH);
     let fill = "WITH RECURSIVE n(i) AS (SELECT 4 UNION ALL SELECT i + 1 FROM n LIMIT 3000)
                 INSERT INTO names SELECT i, hex(randomblob(5000)), '' FROM n";
-    case.database().execute_batch(fill).unwrap();
+    case.folder.execute("ref.db", fill);
     let peaks = case.compare("--json --variants full,auto", 0).each("peak_bytes");
     assert!(peaks[0].as_u64().unwrap() > peaks[1].as_u64().unwrap() + 15_000_000, "{peaks}");
 }
@@ -172,8 +159,8 @@ fn nothing_that_the_job_writes_is_touched() {
         dst.name = lookup("name", src.id); dst.at = now(); lookup("log", src.spare);
         emit("copy", src); emit("zipped", src); emit("stored", src);"#;
     let case = Case::new(keys, script);
-    case.write("read.sql", NAMES);
-    case.write("old.csv", "yesterday\n");
+    case.folder.write("read.sql", NAMES);
+    case.folder.write("old.csv", "yesterday\n");
     let ended = case.compare("--json", 0);
     assert_eq!(ended.json()["rejected"], 1);
     assert_holds(ended.each("declined")[6].as_str().unwrap(), &["row.rhai:"]);
@@ -183,9 +170,9 @@ fn nothing_that_the_job_writes_is_touched() {
 fn the_copy_of_a_database_includes_its_write_ahead_log() {
     let keys = format!("{LOOKUP}lookups.name.on_miss = 'reject'\ndestination.table = 'out'");
     let case = Case::new(&keys, ENRICH);
-    let open = case.database();
+    let open = case.folder.open("ref.db");
     open.execute_batch("PRAGMA journal_mode = WAL; INSERT INTO names VALUES (4, 'Di', '')").unwrap();
-    case.write("in.csv", "id\n4\n");
+    case.folder.write("in.csv", "id\n4\n");
     case.compare("--variants classic,auto", 0);
     drop(open);
     case.compare("--variants classic,auto", 0);
@@ -195,7 +182,7 @@ fn the_copy_of_a_database_includes_its_write_ahead_log() {
 fn standard_input_is_read_once_for_all_runs() {
     let case = Case::new(LOOKUP, ENRICH);
     assert_eq!(case.call("compare job.toml --json --source -", "id\n1\n2\n").json()["rows"], 2);
-    case.write("job.toml", "source = { path = '-', types = { id = 'int' } }");
+    case.folder.write("job.toml", "source = { path = '-', types = { id = 'int' } }");
     let ended = case.call("compare job.toml --variants interpreted,compiled", "id\n1\nx\n");
     assert_eq!(ended.code, 1);
     assert_holds(&ended.stderr, &["error: stdin"]);
@@ -304,7 +291,7 @@ fn what_run_refuses_is_refused() {
         ("staged.sql = 'SELECT nothing_here FROM stage'", "", "nothing_here"),
     ] {
         let case = Case::new(keys, "dst.id = src.id;");
-        case.write("names.sql", NAMES);
+        case.folder.write("names.sql", NAMES);
         assert_holds(&case.compare(arguments, 2).stderr, &[reason]);
     }
 }
@@ -312,10 +299,11 @@ fn what_run_refuses_is_refused() {
 #[test]
 fn the_page_stands_alone_and_charts_cache_sizes() {
     let case = Case::new(&LOOKUP.replace(".name.", ".'<i>'."), r#"dst.name = lookup("<i>", src.id);"#);
-    case.write("in.csv", &(0..100).fold("id\n".into(), |text: String, row| format!("{text}{}\n", row % 50)));
+    case.folder
+        .write("in.csv", &(0..100).fold("id\n".into(), |text: String, row| format!("{text}{}\n", row % 50)));
     let sizes = case.compare("--json --html page.html --variants auto", 0).json()["cache_sizes"].clone();
     assert_eq!(json!([sizes[0]["hit_rate"], sizes[1]["hit_rate"], sizes[2]]), json!([0.0, 0.5, null]));
-    let page = fs::read_to_string(case.path("page.html")).unwrap();
+    let page = case.folder.read("page.html");
     assert_holds(&page, &["Hit rate against cache size", "Time against cache size", "&lt;i&gt;"]);
     for unwanted in ["<i>", "<script", "http", "NaN"] {
         assert!(!page.contains(unwanted), "{unwanted}");
@@ -328,7 +316,7 @@ fn data_stays_text_and_secrets_stay_hidden() {
                 staged.sql = 'SELECT id AS \"<b>\" FROM stage'";
     let case = Case::new(keys, r#"dst["<b>"] = "<script>" + params.token;"#);
     let ended = case.compare("--json --html page.html", 4);
-    let page = fs::read_to_string(case.path("page.html")).unwrap();
+    let page = case.folder.read("page.html");
     assert_holds(&page, &["&lt;script&gt;$TOKEN", "≠ &lt;b&gt;", "out-$TOKEN.csv"]);
     for text in [page, ended.stdout, ended.stderr, case.explain()] {
         assert!(!text.contains("hunter"), "{text}");
@@ -338,7 +326,7 @@ fn data_stays_text_and_secrets_stay_hidden() {
 #[test]
 fn the_library_compares_in_its_own_process() {
     let case = Case::new(LOOKUP, "");
-    let mut job = Job::load(case.path("job.toml")).unwrap();
+    let mut job = Job::load(case.folder.path("job.toml")).unwrap();
     job.set_script(ENRICH);
     let settings = Settings { variants: &[Variant::Full, Variant::Classic], ..Settings::default() };
     let comparison = job.compare(&Options::default(), &settings).unwrap();

@@ -71,15 +71,19 @@ fn load(rows: u32) -> Scratch {
 const RESUME: &str = "run job.toml --resume --report report.json";
 const DONE_WITH_REJECTS: i32 = 3;
 
+#[track_caller]
+fn resume(scratch: &Scratch) -> String {
+    scratch.expect(DONE_WITH_REJECTS, &format!("rowpump {RESUME}"))
+}
+
 /// All that a finished load leaves: tables, schema, rejects and counts.
 fn result(scratch: &Scratch) -> Vec<String> {
     let tables =
         ["ledger", "cities", "latest", "homes", "summary"].map(|table| format!("SELECT * FROM {table}"));
     let queries = tables.into_iter().chain(["SELECT name FROM sqlite_schema ORDER BY 1".into()]);
     let mut lines: Vec<_> = queries.flat_map(|sql| scratch.query("out.db", &sql)).collect();
-    lines.extend(fs::read_to_string(scratch.path("rejects.csv")).unwrap().lines().map(String::from));
-    let report: serde_json::Value =
-        serde_json::from_slice(&fs::read(scratch.path("report.json")).unwrap()).unwrap();
+    lines.extend(scratch.read("rejects.csv").lines().map(String::from));
+    let report: serde_json::Value = serde_json::from_str(&scratch.read("report.json")).unwrap();
     lines.extend(["read", "written", "skipped", "rejected"].map(|count| report["rows"][count].to_string()));
     lines.push(report["outputs"].to_string());
     lines
@@ -94,7 +98,7 @@ fn assert_leaves(scratch: &Scratch, expected: &[String]) {
 
 fn unbroken(rows: u32) -> Vec<String> {
     let scratch = load(rows);
-    scratch.run(RESUME, DONE_WITH_REJECTS);
+    resume(&scratch);
     result(&scratch)
 }
 
@@ -108,7 +112,7 @@ fn a_load_that_is_killed_and_resumed_equals_an_unbroken_one() {
     while kills < wanted {
         let (scratch, before) = (load(ROWS), kills);
         while kills < wanted {
-            let mut child = scratch.command(RESUME).spawn().unwrap();
+            let mut child = scratch.rowpump(RESUME).spawn().unwrap();
             sleep(longest.mul_f64(random.f64() * 0.6));
             child.kill().unwrap();
             let output = child.wait_with_output().unwrap();
@@ -122,7 +126,7 @@ fn a_load_that_is_killed_and_resumed_equals_an_unbroken_one() {
         if kills == before {
             longest /= 2;
         }
-        scratch.run(RESUME, DONE_WITH_REJECTS);
+        resume(&scratch);
         assert_leaves(&scratch, &expected);
     }
 }
@@ -131,12 +135,12 @@ fn a_load_that_is_killed_and_resumed_equals_an_unbroken_one() {
 fn two_runs_at_once_load_each_row_once() {
     const ROWS: u32 = 1500;
     let scratch = load(ROWS);
-    for child in [(); 2].map(|()| scratch.command(RESUME).spawn().unwrap()) {
+    for child in [(); 2].map(|()| scratch.rowpump(RESUME).spawn().unwrap()) {
         let output = child.wait_with_output().unwrap();
         let stderr = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.code() == Some(DONE_WITH_REJECTS) || stderr.contains("another"), "{stderr}");
     }
-    scratch.run(RESUME, DONE_WITH_REJECTS);
+    resume(&scratch);
     assert_leaves(&scratch, &unbroken(ROWS));
 }
 
@@ -146,19 +150,19 @@ fn two_runs_at_once_load_each_row_once() {
 fn a_checkpoint_of_format_1_resumes() {
     const ROWS: u32 = 150;
     let scratch = load(ROWS);
-    scratch.open("out.db").execute_batch(include_str!("fixtures/checkpoint-1.sql")).unwrap();
-    scratch.run("check job.toml", 0);
-    assert!(scratch.run(RESUME, DONE_WITH_REJECTS).contains("resumed after 12 rows"));
+    scratch.execute("out.db", include_str!("fixtures/checkpoint-1.sql"));
+    scratch.expect(0, "rowpump check job.toml");
+    assert!(resume(&scratch).contains("resumed after 12 rows"));
     assert_leaves(&scratch, &unbroken(ROWS));
 }
 
 #[test]
 fn resuming_a_finished_load_only_writes_its_rejects_again() {
     let scratch = load(150);
-    scratch.run(RESUME, DONE_WITH_REJECTS);
+    resume(&scratch);
     let (expected, database) = (result(&scratch), fs::read(scratch.path("out.db")).unwrap());
     fs::remove_file(scratch.path("rejects.csv")).unwrap();
-    assert!(scratch.run(RESUME, DONE_WITH_REJECTS).contains("loaded already"));
+    assert!(resume(&scratch).contains("loaded already"));
     assert_leaves(&scratch, &expected);
     assert!(fs::read(scratch.path("out.db")).unwrap() == database);
 }
@@ -166,11 +170,11 @@ fn resuming_a_finished_load_only_writes_its_rejects_again() {
 #[test]
 fn no_other_job_writes_to_a_table_whose_load_is_unfinished() {
     let scratch = load(0);
-    scratch.open("out.db").execute_batch(include_str!("fixtures/checkpoint-1.sql")).unwrap();
+    scratch.execute("out.db", include_str!("fixtures/checkpoint-1.sql"));
     let job =
         "source.path = 'in.csv'\ndestination = { database = 'out.db', table = 'Ledger', mode = 'replace' }";
-    fs::write(scratch.path("other.toml"), job).unwrap();
-    assert!(scratch.run("run other.toml", 2).contains("unfinished, after 12 source rows"));
+    scratch.write("other.toml", job);
+    assert!(scratch.expect(2, "rowpump run other.toml").contains("unfinished, after 12 source rows"));
 }
 
 /// A job that replaces a table and a file with what comes on stdin.
@@ -180,7 +184,7 @@ fn replacing() -> Scratch {
     let script = r#"dst = src; emit("copy", src);"#;
     let scratch =
         Scratch::with([("job.toml", job), ("row.rhai", script), ("copy.csv", "old"), ("in.csv", "n\nnew\n")]);
-    scratch.open("out.db").execute_batch("CREATE TABLE t(n); INSERT INTO t VALUES ('old')").unwrap();
+    scratch.execute("out.db", "CREATE TABLE t(n); INSERT INTO t VALUES ('old')");
     scratch
 }
 
@@ -188,7 +192,7 @@ fn replacing() -> Scratch {
 fn assert_untouched(scratch: &Scratch) {
     assert_eq!(fs::read_dir(scratch.path("")).unwrap().count(), 5, "a journal or scratch file is left");
     assert_eq!(scratch.query("out.db", "SELECT n FROM t"), ["old"]);
-    assert_eq!(fs::read_to_string(scratch.path("copy.csv")).unwrap(), "old");
+    assert_eq!(scratch.read("copy.csv"), "old");
 }
 
 #[test]
@@ -198,7 +202,7 @@ fn a_locked_database_fails_the_run_and_changes_nothing() {
         let scratch = replacing();
         let other = scratch.open("out.db");
         other.execute_batch(lock).unwrap();
-        let stderr = scratch.run("run job.toml --source in.csv", 1);
+        let stderr = scratch.expect(1, "rowpump run job.toml --source in.csv");
         assert!(stderr.contains("locked") && stderr.contains("lock_wait"), "{stderr}");
         drop(other);
         assert_untouched(&scratch);
@@ -209,7 +213,7 @@ fn a_locked_database_fails_the_run_and_changes_nothing() {
 fn a_signal_ends_the_run_and_changes_nothing() {
     for signal in [Signal::INT, Signal::TERM] {
         let scratch = replacing();
-        let mut child = scratch.command("run job.toml").stdin(Stdio::piped()).spawn().unwrap();
+        let mut child = scratch.rowpump("run job.toml").stdin(Stdio::piped()).spawn().unwrap();
         // The pipe stays open, so the run cannot end by itself. The journal shows that it is writing.
         let mut input = child.stdin.take().unwrap();
         while !scratch.path("out.db-journal").exists() {

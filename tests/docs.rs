@@ -11,13 +11,13 @@
 //!
 //! Every relative link must lead to a file, and to a heading of it if it has a `#`.
 
-mod shell;
+mod scratch;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
-use shell::{ROOT, Shell, files};
+use scratch::{ROOT, Scratch, files};
 
 struct Block {
     line: usize,
@@ -71,16 +71,16 @@ impl Page {
 }
 
 impl Block {
-    fn check(&self, shell: &Shell) -> Result<(), String> {
+    fn check(&self, scratch: &Scratch) -> Result<(), String> {
         let named = |tag: &str| self.tags.iter().find_map(|word| word.strip_prefix(tag));
         if let Some(name) = named("file=") {
-            shell.write(name, &self.text);
+            scratch.write(name, &self.text);
         }
         if let Some(name) = named("append=") {
-            shell.write(name, shell.read(name) + self.text.as_str());
+            scratch.write(name, scratch.read(name) + self.text.as_str());
         }
-        if let Some(name) = named("shows=").filter(|name| !shell.read(name).contains(&self.text)) {
-            return Err(format!("{name} holds:\n{}", shell.read(name)));
+        if let Some(name) = named("shows=").filter(|name| !scratch.read(name).contains(&self.text)) {
+            return Err(format!("{name} holds:\n{}", scratch.read(name)));
         }
         match self.tags.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["toml", "job", ..] => {
@@ -94,13 +94,13 @@ impl Block {
                     .map(drop)
                     .map_err(|error| error.to_string())
             }
-            ["console", ..] => replay(&self.text, shell),
+            ["console", ..] => replay(&self.text, scratch),
             _ => Ok(()),
         }
     }
 }
 
-fn replay(session: &str, shell: &Shell) -> Result<(), String> {
+fn replay(session: &str, scratch: &Scratch) -> Result<(), String> {
     let session = format!("\n{}", session.replace("\\\n", ""));
     if !session.starts_with("\n$ ") {
         return Err("a console block starts with `$ `".into());
@@ -108,7 +108,7 @@ fn replay(session: &str, shell: &Shell) -> Result<(), String> {
     let mut last_code = 0;
     for exchange in session.split("\n$ ").skip(1) {
         let (command, expected) = exchange.split_once('\n').unwrap_or((exchange, ""));
-        let (code, printed) = shell.run(&format!("(exit {last_code}); {command}"));
+        let (code, printed) = scratch.run(&format!("(exit {last_code}); {command}"));
         if !fits(expected, &printed) {
             return Err(format!("$ {command}\n{printed}"));
         }
@@ -143,10 +143,13 @@ fn only_durations_and_elided_lines_may_differ() {
 fn examples_parse_and_print_what_they_show() {
     let mut faults = Vec::new();
     for page in Page::all() {
-        let shell = Shell::new();
+        let scratch = Scratch::with_samples();
         for block in &page.blocks {
             faults.extend(
-                block.check(&shell).err().map(|why| format!("{}:{}: {why}", page.path.display(), block.line)),
+                block
+                    .check(&scratch)
+                    .err()
+                    .map(|why| format!("{}:{}: {why}", page.path.display(), block.line)),
             );
         }
     }
@@ -174,14 +177,14 @@ fn links_lead_somewhere() {
 
 #[test]
 fn the_manual_has_exactly_the_commands_and_options() {
-    let (shell, manual) = (Shell::new(), Page::read("docs/commands.md").prose);
+    let (scratch, manual) = (Scratch::with_samples(), Page::read("docs/commands.md").prose);
     let listed = |pattern: &str, text: &str| -> Vec<String> {
         Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].into()).collect()
     };
     let section = |title: &str| {
         manual.split("\n## ").find(|section| section.to_lowercase().starts_with(&format!("{title}\n")))
     };
-    let help = shell.run("rowpump -h").1;
+    let help = scratch.run("rowpump -h").1;
     let commands = listed(r"(?m)^  ([a-z]+)  ", &help);
     assert!(commands.contains(&"run".into()), "{help}");
     let (mut faults, mut every_option) = (Vec::new(), Vec::new());
@@ -191,7 +194,8 @@ fn the_manual_has_exactly_the_commands_and_options() {
         let linked =
             listed(r"\[([^]]*)\]\(#", own).iter().filter_map(|title| section(title)).collect::<String>();
         let documented = listed(r"`(--[a-z-]+)", &format!("{own}{linked}"));
-        let options = listed(r"(?m)^ +(?:-., )?(--[a-z-]+)", &shell.run(&format!("rowpump {command} -h")).1);
+        let options =
+            listed(r"(?m)^ +(?:-., )?(--[a-z-]+)", &scratch.run(&format!("rowpump {command} -h")).1);
         let missing = options.iter().filter(|option| *option != "--help" && !documented.contains(option));
         faults.extend(missing.map(|option| format!("{command} {option} is not documented")));
         every_option.extend(options);
@@ -204,10 +208,10 @@ fn the_manual_has_exactly_the_commands_and_options() {
 
 #[test]
 fn the_manual_has_every_field_of_the_report() {
-    let (shell, manual) = (Shell::new(), Page::read("docs/commands.md").prose);
-    shell.run("rowpump run samples/orders/job.toml --report orders.json");
-    shell.run("rowpump run samples/change-feed/job.toml --report feed.json");
-    let reports = shell.read("orders.json") + shell.read("feed.json").as_str();
+    let (scratch, manual) = (Scratch::with_samples(), Page::read("docs/commands.md").prose);
+    scratch.run("rowpump run samples/orders/job.toml --report orders.json");
+    scratch.run("rowpump run samples/change-feed/job.toml --report feed.json");
+    let reports = scratch.read("orders.json") + scratch.read("feed.json").as_str();
     // At the second level, an object is a lookup or an output, under the job's name for it.
     let field = Regex::new(r#"(?m)^(?:  | {6,})"(\w+)":|^    "(\w+)": [^{]"#).unwrap();
     let fields = field.captures_iter(&reports).map(|found| found.extract::<1>().1[0]);

@@ -1,9 +1,9 @@
 //! Derived SQL as a text that a person can take over, and for scripts of a size that strains SQLite.
 
-use std::fs;
+mod scratch;
 
 use rowpump::{Job, Mode, Options};
-use tempfile::TempDir;
+use scratch::Scratch;
 
 const JOB: &str = r#"
 database = "reference.sql"
@@ -13,30 +13,30 @@ errors.path = "rejects.csv"
 lookups.next.sql = "SELECT next FROM chain WHERE id = ?"
 "#;
 
-fn folder() -> TempDir {
-    let folder = TempDir::new().unwrap();
+fn folder() -> Scratch {
     let reference =
         "CREATE TABLE chain(id INTEGER PRIMARY KEY, next INTEGER); INSERT INTO chain VALUES (1, 2), (2, 1);";
-    fs::write(folder.path().join("reference.sql"), reference).unwrap();
-    fs::write(folder.path().join("in.csv"), "n,price\n1,1.50\n0,2\n2,12345678901234567890.10\n").unwrap();
-    folder
+    Scratch::with([
+        ("reference.sql", reference),
+        ("in.csv", "n,price\n1,1.50\n0,2\n2,12345678901234567890.10\n"),
+    ])
 }
 
-fn job(folder: &TempDir, more: &str, script: &str) -> Job {
-    let mut job = Job::parse(&format!("{JOB}{more}"), folder.path().join("job.toml")).unwrap();
+fn job(folder: &Scratch, more: &str, script: &str) -> Job {
+    let mut job = Job::parse(&format!("{JOB}{more}"), folder.path("job.toml")).unwrap();
     job.set_script(script);
     job
 }
 
 /// Checks that a staged run gives the row-wise files, and that the script ran only the rejects.
 #[track_caller]
-fn assert_staged_agrees(folder: &TempDir, job: &Job) {
+fn assert_staged_agrees(folder: &Scratch, job: &Job) {
     let [by_rows, staged] = [Mode::Rows, Mode::Staged].map(|mode| {
         let report = job.run(&Options { mode, ..Options::default() }).unwrap();
         assert!(
             report.rows.passed > 0 && report.left_to_script.is_none_or(|left| left == report.rows.rejected)
         );
-        ["out.csv", "rejects.csv"].map(|name| fs::read_to_string(folder.path().join(name)).unwrap())
+        ["out.csv", "rejects.csv"].map(|name| folder.read(name))
     });
     assert_eq!(by_rows, staged);
 }

@@ -1,30 +1,29 @@
-//! The samples that write tables, each run in a scratch copy.
+//! The samples, each run in a scratch copy.
 
-mod scratch;
+use crate::scratch::{Scratch, files};
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
-use scratch::Scratch;
-
-/// A copy of a sample's jobs, data and script, without what a run may have left beside them.
-fn sample(name: &str) -> Scratch {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let folder = Path::new("samples").join(name);
-    let files =
-        fs::read_dir(root.join(&folder)).unwrap().map(|entry| folder.join(entry.unwrap().file_name()));
-    let files = files.filter(|file| file.extension().is_some_and(|end| end == "toml" || end == "csv"));
-    let files = files.chain([PathBuf::from(format!("scripts/{name}.rhai"))]);
-    Scratch::with(files.map(|file| (file.clone(), fs::read(root.join(file)).unwrap())))
+#[test]
+fn samples_give_their_expected_output_in_compiled_code() {
+    let samples = files("samples/*/expected.csv");
+    assert!(samples.len() > 3);
+    for expected in samples {
+        let (scratch, job) = (Scratch::with_samples(), expected.with_file_name("job.toml"));
+        let (code, printed) =
+            scratch.run(&format!("rowpump run {} --report report.json > out.csv", job.display()));
+        assert!(matches!(code, 0 | 3), "{printed}");
+        assert_eq!(scratch.read("out.csv"), scratch.read(&expected), "{job:?}");
+        let report: serde_json::Value = serde_json::from_str(&scratch.read("report.json")).unwrap();
+        assert_eq!(report["rows"]["interpreted"], 0, "{job:?}");
+    }
 }
 
 #[test]
 fn facts_refer_to_the_version_in_force_on_their_day() {
-    let scratch = sample("star-schema");
+    let scratch = Scratch::with_samples();
     let query = |sql| scratch.query("samples/star-schema/warehouse.db", sql);
     for _ in 0..2 {
-        scratch.run("run samples/star-schema/customers.toml", 0);
-        scratch.run("run samples/star-schema/job.toml", 0);
+        scratch.expect(0, "rowpump run samples/star-schema/customers.toml");
+        scratch.expect(0, "rowpump run samples/star-schema/job.toml");
         assert_eq!(
             query("SELECT * FROM dim_customer"),
             [
@@ -48,10 +47,10 @@ fn facts_refer_to_the_version_in_force_on_their_day() {
 
 #[test]
 fn a_feed_inserts_updates_and_deletes() {
-    let scratch = sample("change-feed");
+    let scratch = Scratch::with_samples();
     let query = |sql| scratch.query("samples/change-feed/stock.db", sql);
     for _ in 0..2 {
-        scratch.run("run samples/change-feed/job.toml", 0);
+        scratch.expect(0, "rowpump run samples/change-feed/job.toml");
         assert_eq!(query("SELECT * FROM stock ORDER BY sku"), ["POT|Iron teapot|4", "TEA|Green tea|37"]);
         assert_eq!(
             query("SELECT line, action, sku FROM audit"),
@@ -62,23 +61,23 @@ fn a_feed_inserts_updates_and_deletes() {
 
 #[test]
 fn a_restartable_load_goes_on_after_a_failure_and_loads_nothing_twice() {
-    const JOB: &str = "run samples/restartable-load/job.toml";
+    const JOB: &str = "rowpump run samples/restartable-load/job.toml";
     const DATABASE: &str = "samples/restartable-load/ledger.db";
-    let scratch = sample("restartable-load");
+    let scratch = Scratch::with_samples();
     let balances = || scratch.query(DATABASE, "SELECT balance FROM ledger");
     let fail_at_five = "CREATE TABLE ledger(id, paid_on, amount, balance);
         CREATE TRIGGER outage BEFORE INSERT ON ledger WHEN new.id = 5 BEGIN SELECT RAISE(ROLLBACK, 'outage'); END";
-    scratch.open(DATABASE).execute_batch(fail_at_five).unwrap();
-    scratch.run(JOB, 1);
+    scratch.execute(DATABASE, fail_at_five);
+    scratch.expect(1, JOB);
     assert_eq!(balances(), ["250", "230.01", "187.51"]);
 
-    scratch.open(DATABASE).execute_batch("DROP TRIGGER outage").unwrap();
-    assert!(scratch.run(JOB, 2).contains("--resume"));
+    scratch.execute(DATABASE, "DROP TRIGGER outage");
+    assert!(scratch.expect(2, JOB).contains("--resume"));
     for _ in 0..2 {
-        scratch.run(&format!("{JOB} --resume"), 0);
+        scratch.expect(0, &format!("{JOB} --resume"));
         assert_eq!(balances(), ["250", "230.01", "187.51", "267.51", "147.51", "162.76", "102.76"]);
     }
     // A finished load does not hold the next one to its script.
-    fs::write(scratch.path("scripts/restartable-load.rhai"), "dst = src;").unwrap();
-    scratch.run(&JOB.replace("run ", "check "), 0);
+    scratch.write("scripts/restartable-load.rhai", "dst = src;");
+    scratch.expect(0, &JOB.replace("run ", "check "));
 }
