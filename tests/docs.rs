@@ -1,4 +1,4 @@
-//! Keeps README.md and docs/*.md true. The words after a block's opening fence say what is tested:
+//! Keeps the READMEs and docs/*.md true. The words after a block's opening fence say what is tested:
 //!
 //! - `toml job`: a whole job file, which must parse. `rhai`: a script, which must parse.
 //! - `console`: each `$ ` line (continued by a final `\`) runs in `sh`, and must print the lines below
@@ -56,7 +56,11 @@ impl Page {
     }
 
     fn all() -> Vec<Self> {
-        [files("README.md"), files("docs/*.md")].concat().iter().map(Self::read).collect()
+        [files("README.md"), files("docs/*.md"), files("samples/*.md")]
+            .concat()
+            .iter()
+            .map(Self::read)
+            .collect()
     }
 
     /// The anchors that GitHub gives the headings.

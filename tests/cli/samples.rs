@@ -1,17 +1,19 @@
 //! The samples, each run in a scratch copy.
 
-use crate::scratch::{Scratch, files};
+use crate::scratch::{Scratch, assert_has, files};
 
 #[test]
-fn samples_give_their_expected_output_in_compiled_code() {
-    let samples = files("samples/*/expected.csv");
-    assert!(samples.len() > 3);
-    for expected in samples {
-        let (scratch, job) = (Scratch::with_samples(), expected.with_file_name("job.toml"));
+fn each_sample_runs_by_itself_in_compiled_code() {
+    let jobs = files("samples/*/job.toml");
+    assert!(jobs.len() > 3);
+    for job in jobs {
+        let (scratch, expected) = (Scratch::with_samples(), job.with_file_name("expected.csv"));
         let (code, printed) =
             scratch.run(&format!("rowpump run {} --report report.json > out.csv", job.display()));
         assert!(matches!(code, 0 | 3), "{printed}");
-        assert_eq!(scratch.read("out.csv"), scratch.read(&expected), "{job:?}");
+        // A sample that writes a table prints nothing.
+        let expected = std::fs::read_to_string(scratch.path(expected)).unwrap_or_default();
+        assert_eq!(scratch.read("out.csv"), expected, "{job:?}");
         let report: serde_json::Value = serde_json::from_str(&scratch.read("report.json")).unwrap();
         assert_eq!(report["rows"]["interpreted"], 0, "{job:?}");
     }
@@ -21,9 +23,10 @@ fn samples_give_their_expected_output_in_compiled_code() {
 fn facts_refer_to_the_version_in_force_on_their_day() {
     let scratch = Scratch::with_samples();
     let query = |sql| scratch.query("samples/star-schema/warehouse.db", sql);
+    assert_has(&scratch.expect(2, "rowpump run samples/star-schema/sales.toml"), "Run job.toml first");
     for _ in 0..2 {
-        scratch.expect(0, "rowpump run samples/star-schema/customers.toml");
         scratch.expect(0, "rowpump run samples/star-schema/job.toml");
+        scratch.expect(0, "rowpump run samples/star-schema/sales.toml");
         assert_eq!(
             query("SELECT * FROM dim_customer"),
             [
