@@ -12,7 +12,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
-use scratch::Scratch;
+use scratch::{Scratch, assert_has};
 
 /// It has state, rejects of three kinds, a lookup that creates keys, and an output in each keyed mode.
 const JOB: &str = r#"
@@ -165,6 +165,26 @@ fn resuming_a_finished_load_only_writes_its_rejects_again() {
     assert!(resume(&scratch).contains("loaded already"));
     assert_leaves(&scratch, &expected);
     assert!(fs::read(scratch.path("out.db")).unwrap() == database);
+}
+
+/// Each run stops at one more bad row, and the next goes on with a higher limit.
+#[test]
+fn a_resumed_load_knows_of_earlier_rejects_and_changes() {
+    let input =
+        "id,day,city,phone\na,2024-01-01,Hull,p1\nx\na,2024-03-01,Hull,p3\ny\nz\na,2024-02-01,Ely,p2\n";
+    let job = "source.path = 'in.csv'
+        destination = { database = 'out.db', table = 'd', mode = 'dimension', key = ['id'], commit_every = 1,
+                        effective = 'day', versioned = ['city'] }";
+    let scratch = Scratch::with([("in.csv", input)]);
+    for (most, code, said) in [
+        (1, 1, "the first: in.csv, line 3"),
+        (2, 1, "the first since the resume: in.csv, line 5"),
+        (3, DONE_WITH_REJECTS, "the first reject since the resume: in.csv, line 6"),
+    ] {
+        scratch.write("job.toml", format!("{job}\nerrors.max = {most}"));
+        assert_has(&scratch.expect(code, "rowpump run job.toml --resume"), said);
+    }
+    assert_eq!(scratch.query("out.db", "SELECT phone FROM d ORDER BY version"), ["p1", "p2", "p3"]);
 }
 
 #[test]

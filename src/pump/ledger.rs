@@ -191,9 +191,16 @@ impl<'r> Ledger<'r> {
         }
     }
 
+    /// Qualifies "the first reject", since a checkpoint keeps only the number of earlier ones.
+    fn since_resume(&self) -> &'static str {
+        if self.plan.position.rejected > 0 { " since the resume" } else { "" }
+    }
+
     fn too_many_rejects(&mut self, message: &str) -> Error {
         let job = &self.plan.job;
-        let first = self.first_reject.as_ref().map_or(String::new(), |first| format!("; the first: {first}"));
+        let since = self.since_resume();
+        let first =
+            self.first_reject.as_ref().map_or(String::new(), |first| format!("; the first{since}: {first}"));
         let mut error = Error::failure(format!("{message}{first}")).at(job.place(&["errors", "max"]));
         if let Some(path) = job.errors.as_ref().and_then(|errors| errors.path.as_ref()) {
             error = error.remedy(format!("{} has the rows and the reasons", path.display()));
@@ -237,7 +244,7 @@ impl<'r> Ledger<'r> {
             ));
         }
         if let Some(first) = self.first_reject.take() {
-            self.note(format!("the first reject: {first}"));
+            self.note(format!("the first reject{}: {first}", self.since_resume()));
         }
         let mut outputs = self.outputs.report(job);
         if program.outputs[0].columns.is_empty() && self.rows.written == 0 {
