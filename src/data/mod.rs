@@ -1,6 +1,7 @@
 //! Values, their kinds and declared types, and rows of them.
 
 mod buffer;
+pub(crate) mod digit_format;
 mod kind;
 mod owned;
 mod text;

@@ -110,19 +110,29 @@ pub(super) fn ints(a: i64, symbol: &str, b: i64, operate: impl Fn(i64, i64) -> O
 
 #[inline(always)]
 fn add(a: Value, b: Value) -> Result<Decimal> {
-    short(a, b, Short::add).map_or_else(|| decimals(a, "+", b, decimal::add), Ok)
+    Ok(match short(a, b, Short::add) {
+        Some(sum) => sum,
+        None => decimals(a, "+", b, decimal::add)?,
+    })
 }
 
 #[inline(always)]
 fn subtract(a: Value, b: Value) -> Result<Decimal> {
-    short(a, b, Short::subtract).map_or_else(|| decimals(a, "-", b, decimal::subtract), Ok)
+    Ok(match short(a, b, Short::subtract) {
+        Some(difference) => difference,
+        None => decimals(a, "-", b, decimal::subtract)?,
+    })
 }
 
 #[inline(always)]
 fn multiply(a: Value, b: Value) -> Result<Decimal> {
-    short(a, b, Short::multiply).map_or_else(|| decimals(a, "*", b, decimal::multiply), Ok)
+    Ok(match short(a, b, Short::multiply) {
+        Some(product) => product,
+        None => decimals(a, "*", b, decimal::multiply)?,
+    })
 }
 
+/// Callers unwrap the general result themselves. If they passed it on, this one too would go through memory.
 #[inline(always)]
 fn short(a: Value, b: Value, operate: impl Fn(Short, Short) -> Option<Short>) -> Option<Decimal> {
     operate(Short::of(a)?, Short::of(b)?).map(Short::decimal)

@@ -78,7 +78,9 @@ impl Context {
         let items = items.into_iter().take(self.limits.array_size.saturating_add(1));
         let mut array = ArenaVec::with_capacity_in(items.size_hint().0.max(4), &self.arena);
         items.for_each(|item| array.push(item.into_value()));
-        self.admit_items(array.len(), &[])?;
+        if array.len() > self.limits.array_size {
+            self.admit_items(array.len(), &[])?;
+        }
         Ok(array.into_bump_slice())
     }
 

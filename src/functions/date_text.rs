@@ -9,7 +9,7 @@ use jiff::tz::{Offset, TimeZone};
 
 use super::Context;
 use super::convert::strict;
-use crate::data::Value;
+use crate::data::{Value, digit_format};
 use crate::{Error, Result};
 
 group! {
@@ -23,7 +23,7 @@ group! {
     /// A date from ISO 8601 text, a `yyyymmdd` int, a datetime, or text in a format.
     /// 20240229.to_date() => 2024-02-29
     "to_date" (value: INT | TEXT | DATE | DATETIME) -> DATE = in_iso_form(value, "date", to_date(value))?,
-        (text: TEXT, format: TEXT | ARRAY) -> DATE = parse(text, format, FIRST_YEAR, DATE)?;
+        (text: TEXT, format: TEXT | ARRAY) -> DATE = parse(text, format, FIRST_YEAR, DATE)?.date();
     /// A date, or null.
     /// "2023-02-29".try_to_date() => ()
     "try_to_date" (value: NULL | INT | TEXT | DATE | DATETIME) -> DATE | NULL = to_date(value);
@@ -37,14 +37,14 @@ group! {
     "try_to_datetime" (value: NULL | TEXT | DATE | DATETIME) -> DATETIME | NULL = to_datetime(value);
     /// Reads a date in one format or several.
     /// "1/3/55".parse_date(["%Y-%m-%d", "%d/%m/%y"], 1930) => 1955-03-01
-    "parse_date" (text: TEXT, format: TEXT | ARRAY) -> DATE = parse(text, format, FIRST_YEAR, DATE)?,
-        (text: TEXT, format: TEXT | ARRAY, first_year: INT) -> DATE = parse(text, format, first_year, DATE)?;
+    "parse_date" (text: TEXT, format: TEXT | ARRAY) -> DATE = parse(text, format, FIRST_YEAR, DATE)?.date(),
+        (text: TEXT, format: TEXT | ARRAY, first_year: INT) -> DATE = parse(text, format, first_year, DATE)?.date();
     /// Reads a date, or gives null.
     /// "31/04/2024".try_parse_date("%d/%m/%Y") => ()
     "try_parse_date" (text: TEXT | NULL, format: TEXT | ARRAY) -> DATE | NULL =
-            try_parse(cx.text_of(text)?, format, FIRST_YEAR, DATE)?,
+            try_parse(cx.text_of(text)?, format, FIRST_YEAR, DATE)?.map(DateTime::date),
         (text: TEXT | NULL, format: TEXT | ARRAY, first_year: INT) -> DATE | NULL =
-            try_parse(cx.text_of(text)?, format, first_year, DATE)?;
+            try_parse(cx.text_of(text)?, format, first_year, DATE)?.map(DateTime::date);
     /// Reads a datetime in one format or several.
     /// "1 Mar 2024 2:05 PM".parse_datetime("%d %b %Y %I:%M %p") => 2024-03-01 14:05:00
     "parse_datetime" (text: TEXT, format: TEXT | ARRAY) -> DATETIME =
@@ -72,10 +72,10 @@ group! {
 const FIRST_YEAR: i64 = 1969;
 
 /// Makes a result from the fields that a format has read.
-type Finish<T> = fn(&BrokenDownTime) -> Option<T>;
+type Finish = fn(&BrokenDownTime) -> Option<DateTime>;
 
-const DATE: Finish<Date> = |fields| fields.to_date().ok();
-const DATETIME: Finish<DateTime> = |fields| match (fields.timestamp(), fields.offset()) {
+const DATE: Finish = |fields| fields.to_date().ok().map(DateTime::from);
+const DATETIME: Finish = |fields| match (fields.timestamp(), fields.offset()) {
     // A zone's name alone would be dropped, and the time taken for UTC.
     (None, None) => fields.to_datetime().ok().filter(|_| fields.iana_time_zone().is_none()),
     _ => fields.to_timestamp().ok().map(|instant| Offset::UTC.to_datetime(instant)),
@@ -117,20 +117,22 @@ fn to_datetime(value: Value) -> Option<DateTime> {
     }
 }
 
-fn parse<T>(text: &str, formats: Value, first_year: i64, finish: Finish<T>) -> Result<T> {
+fn parse(text: &str, formats: Value, first_year: i64, finish: Finish) -> Result<DateTime> {
     try_parse(text, formats, first_year, finish)?.ok_or_else(|| {
         Error::row(format!("{} is not a date in the format {}", Value::Text(text).quoted(), formats.quoted()))
             .remedy("give an array of the formats that occur; the `try_` form gives null for such a value")
     })
 }
 
-fn try_parse<T>(text: &str, formats: Value, first_year: i64, finish: Finish<T>) -> Result<Option<T>> {
+fn try_parse(text: &str, formats: Value, first_year: i64, finish: Finish) -> Result<Option<DateTime>> {
     if !(1000..=9900).contains(&first_year) {
         return Err(Error::row(format!("{first_year} cannot be the first year of two-digit years"))
             .remedy("give a whole year, such as 1930 for 1930 to 2029"));
     }
     for format in each_format(&formats) {
-        if let Some(found) = read_fields(text.trim(), format?, first_year as i16).as_ref().and_then(finish) {
+        let (text, format) = (text.trim(), format?);
+        let by_jiff = || finish(&read_fields(text, format, first_year as i16)?);
+        if let Some(found) = digit_format::read(format, text).or_else(by_jiff) {
             return Ok(Some(found));
         }
     }
@@ -187,8 +189,12 @@ fn read_fields(text: &str, format: &str, first_year: i16) -> Option<BrokenDownTi
 }
 
 fn write<'a>(cx: &'a Context, when: DateTime, format: &str) -> Result<&'a str> {
-    if !format.contains('%') {
+    if !format.bytes().any(|sign| sign == b'%') {
         sample(format)?;
+    }
+    if let Some(text) = digit_format::write(format, when, cx.arena.alloc([0; 32])) {
+        cx.admit_text(text.len())?;
+        return Ok(text);
     }
     let mut text = cx.builder(format.len())?;
     BrokenDownTime::from(when)

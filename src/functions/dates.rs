@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use jiff::civil::DateTime;
 use jiff::tz::{Disambiguation, Offset, TimeZone, TimeZoneDatabase};
-use jiff::{Span, Timestamp, Unit};
+use jiff::{SignedDuration, Span, Timestamp, Unit};
 
 use super::recent::Recent;
 use crate::data::Value;
@@ -79,7 +79,11 @@ group! {
         (when: DATETIME, n: INT) -> DATETIME = add(when, n, "months", Span::try_months)?;
     /// Adds days.
     /// date(2024, 3, 1).add_days(-1) => 2024-02-29
-    "add_days" (when: DATE, n: INT) -> DATE = add(when, n, "days", Span::try_days)?.date(),
+    "add_days" (when: DATE, n: INT) -> DATE =
+            match days(n).and_then(|days| when.checked_add(days).ok()) {
+                Some(day) => day,
+                None => add(when, n, "days", Span::try_days)?.date(),
+            },
         (when: DATETIME, n: INT) -> DATETIME = add(when, n, "days", Span::try_days)?;
     /// Adds hours.
     /// date(2024, 3, 1).add_hours(25) => 2024-03-02 01:00:00
@@ -148,6 +152,11 @@ fn add(
             Value::DateTime(when)
         ))
     })
+}
+
+/// Quicker to add than a `Span`.
+fn days(count: i64) -> Option<SignedDuration> {
+    count.checked_mul(24 * 60 * 60).map(SignedDuration::from_secs)
 }
 
 fn months_between(from: DateTime, to: DateTime) -> Result<i64> {

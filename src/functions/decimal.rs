@@ -179,7 +179,9 @@ pub(super) fn round(number: Value, places: i64, strategy: RoundingStrategy) -> R
     {
         return Ok(rounded.decimal());
     }
-    round_any(number, places, strategy)
+    // Passed on as it is, this result would take the one above through memory too.
+    let rounded = round_any(number, places, strategy)?;
+    Ok(rounded)
 }
 
 pub(super) fn round_any(number: Value, places: i64, strategy: RoundingStrategy) -> Result<Decimal> {

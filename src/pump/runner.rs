@@ -70,7 +70,7 @@ impl<'r> Runner<'r> {
     pub fn run(
         &mut self,
         phase: Phase,
-        row: SourceRow,
+        row: &SourceRow,
         session: &mut Session,
         batch: &mut Batch,
     ) -> Result<Ending> {
@@ -118,7 +118,7 @@ impl<'r> Runner<'r> {
     fn attempt(
         &mut self,
         phase: Phase,
-        row: SourceRow,
+        row: &SourceRow,
         session: &mut Session,
         batch: &mut Batch,
     ) -> Result<Option<Exit<'static>>> {

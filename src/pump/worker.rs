@@ -211,7 +211,7 @@ impl<'w, 'r> Worker<'w, 'r> {
             }
             let ending = plan.options.monitor.check().and_then(|()| match rows.get(index) {
                 Ok(values) => {
-                    let row = SourceRow {
+                    let row = &SourceRow {
                         values: Some(values),
                         number: before + index as u64 + 1,
                         file: rows.file(),
@@ -260,7 +260,7 @@ impl<'w, 'r> Worker<'w, 'r> {
 
     fn run_and_write(
         &mut self,
-        row: SourceRow,
+        row: &SourceRow,
         session: &mut Session,
         tables: &mut Outputs,
     ) -> Result<Ending> {

@@ -46,7 +46,7 @@ pub(crate) struct Host<'a> {
     pub context: &'a Context,
     pub session: &'a mut Session,
     pub batch: &'a mut Batch,
-    pub row: SourceRow<'a>,
+    pub row: &'a SourceRow<'a>,
     pub dst: &'a mut [Value<'a>],
     pub steps_left: i64,
     pub stopped: bool,

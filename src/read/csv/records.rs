@@ -40,6 +40,9 @@ impl<'a> Records<'a> {
 
     /// Groups the fields into records, leaving out the empty ones.
     fn group(&self) -> &'a [Record] {
+        if let Some(records) = self.group_evenly() {
+            return records;
+        }
         let (bytes, delimiter) = (self.text.as_bytes(), self.layout.delimiter);
         let expected = self.starts.len() / self.layout.shape.width.max(1);
         let mut records = ArenaVec::with_capacity_in(expected, self.arena);
@@ -48,15 +51,42 @@ impl<'a> Records<'a> {
             self.starts[first + 1..].iter().position(|&next| bytes[next as usize - 1] != delimiter)
         {
             let record = Record { first: first as u32, fields: last as u32 + 1 };
-            let lead = bytes[self.starts[first] as usize];
-            if (lead > b'"' && lead != delimiter)
-                || (!matches!(lead, b'\n' | b'\r') && !self.is_empty(record))
-            {
+            if self.has_content(record) {
                 records.push(record);
             }
             first += last + 1;
         }
         records.into_bump_slice()
+    }
+
+    /// The usual case: each line is a record of the right width. If a line ends wherever that
+    /// predicts, and the chunk has no more line ends than those, no other field needs a look.
+    fn group_evenly(&self) -> Option<&'a [Record]> {
+        let (bytes, width) = (self.text.as_bytes(), self.layout.shape.width);
+        let lines = usize::try_from(self.chunk.end_line.checked_sub(self.chunk.line)?).ok()?;
+        // A CR and its LF are both marked, with an empty field between them.
+        let is_crlf = bytes.ends_with(b"\r\n");
+        let stride = width + usize::from(is_crlf);
+        (width > 1 && self.starts.len() == 1 + lines * stride).then_some(())?;
+        let record = |line: usize| Record { first: (line * stride) as u32, fields: width as u32 };
+        let records = &*self.arena.alloc_slice_fill_with(lines, record);
+        let fits = |record: &Record| {
+            let end = self.starts[record.first as usize + width] as usize - 1;
+            let ends_line = match bytes[end - 1..] {
+                [_, b'\r', b'\n', ..] => is_crlf,
+                [before, b'\n', ..] => !is_crlf && before != b'\r',
+                _ => false,
+            };
+            ends_line && self.has_content(*record)
+        };
+        records.iter().all(fits).then_some(records)
+    }
+
+    #[inline(always)]
+    fn has_content(&self, record: Record) -> bool {
+        let lead = self.text.as_bytes()[self.starts[record.first as usize] as usize];
+        (lead > b'"' && lead != self.layout.delimiter)
+            || (!matches!(lead, b'\n' | b'\r') && !self.is_empty(record))
     }
 
     /// In a file of one column, spaces and a lone `""` are values, and only a blank line is an empty row.
@@ -75,13 +105,13 @@ impl<'a> Records<'a> {
     }
 
     /// A field with its quotes.
-    #[inline]
+    #[inline(always)]
     fn written(&self, record: Record, position: usize) -> &'a str {
         let bounds = &self.starts[record.first as usize + position..][..2];
         &self.text[bounds[0] as usize..bounds[1] as usize - 1]
     }
 
-    #[inline]
+    #[inline(always)]
     fn field(&self, record: Record, position: usize) -> &'a str {
         let written = self.written(record, position);
         match written.strip_prefix('"') {

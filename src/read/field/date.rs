@@ -4,7 +4,7 @@ use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::tz::{Offset, TimeZone};
 
-use crate::data::{Kind, Value};
+use crate::data::{Kind, Value, digit_format};
 use crate::{Error, Result};
 
 /// The spellings of a day that are recognised unasked, ISO first. `%b` stands for full names too.
@@ -27,13 +27,13 @@ pub(super) const DAYS: [&str; 14] = [
 
 const TIMES: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p"];
 
-#[inline]
+#[inline(always)]
 fn two_digits(tens: u8, ones: u8) -> Option<i8> {
     (tens.is_ascii_digit() && ones.is_ascii_digit()).then(|| ((tens - b'0') * 10 + ones - b'0') as i8)
 }
 
 /// A day written exactly as `2024-03-01`.
-#[inline]
+#[inline(always)]
 pub(super) fn iso_day(text: &str) -> Option<Date> {
     let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = text.as_bytes() else { return None };
     let year = i16::from(two_digits(y0, y1)?) * 100 + i16::from(two_digits(y2, y3)?);
@@ -62,7 +62,7 @@ pub(super) fn parse_usual(kind: Kind, text: &str, format: &str) -> Option<Value<
         }
         None => (text, Time::midnight()),
     };
-    let day = iso_day(day).filter(|_| format == DAYS[0]).or_else(|| {
+    let day = digit_format::read(format, day).map(|day| day.date()).or_else(|| {
         let has_long_name = day.split(|letter: char| !letter.is_alphabetic()).any(|word| word.len() > 3);
         let parsed = if has_long_name {
             strtime::parse(format.replace("%b", "%B"), day)
@@ -98,15 +98,17 @@ fn has_whole_year(date: Date, text: &str) -> bool {
 
 /// A value in a format that the job states. A time with an offset is moved to UTC.
 pub(super) fn parse_stated(kind: Kind, text: &str, format: &str) -> Option<Value<'static>> {
-    let parsed = strtime::parse(format, text).ok()?;
-    // Building the error of a failed attempt costs more than the parsing.
-    let is_instant = parsed.offset().is_some() || parsed.timestamp().is_some();
-    let time = match is_instant.then(|| parsed.to_timestamp()) {
-        Some(Ok(instant)) if kind == Kind::DateTime || parsed.to_date().is_err() => {
-            Offset::UTC.to_datetime(instant)
+    let time = digit_format::read(format, text).or_else(|| {
+        let parsed = strtime::parse(format, text).ok()?;
+        // Building the error of a failed attempt costs more than the parsing.
+        let is_instant = parsed.offset().is_some() || parsed.timestamp().is_some();
+        match is_instant.then(|| parsed.to_timestamp()) {
+            Some(Ok(instant)) if kind == Kind::DateTime || parsed.to_date().is_err() => {
+                Some(Offset::UTC.to_datetime(instant))
+            }
+            _ => parsed.to_datetime().ok(),
         }
-        _ => parsed.to_datetime().ok()?,
-    };
+    })?;
     let value = if kind == Kind::Date { Value::Date(time.date()) } else { Value::DateTime(time) };
     has_whole_year(time.date(), text).then_some(value)
 }

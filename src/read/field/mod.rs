@@ -9,7 +9,7 @@ pub(super) use number::short_int;
 pub(crate) use spelling::Spelling;
 pub(super) use survey::{Survey, settle};
 
-use crate::data::{Arena, Column, Kind, Kinds, Type, Value};
+use crate::data::{Arena, Column, Kind, Kinds, Type, Value, digit_format};
 use crate::functions::json;
 use crate::job::DecimalMark;
 use crate::{Error, Result};
@@ -100,35 +100,34 @@ impl Field {
     }
 
     /// Reads `text` into `value`. Returning it instead would cost a copy of every value.
-    #[inline]
+    #[inline(always)]
     pub fn read<'a>(&self, text: &'a str, value: &mut Value<'a>) -> Result<()> {
         if self.nulls.iter().any(|null| null == text) {
             *value = Value::Null;
             return Ok(());
         }
         // The commonest forms, where they mean the same in all spellings that are still possible.
-        match self.kind {
-            None | Some(Kind::Text) => *value = Value::Text(text),
-            Some(Kind::Int) if let Some(number) = number::short_int(text) => *value = Value::Int(number),
-            Some(Kind::Date)
-                if let Some(day) = date::iso_day(text).filter(|_| self.spelling == Spelling::ISO) =>
-            {
-                *value = Value::Date(day);
+        match (self.kind, &self.spelling) {
+            (None | Some(Kind::Text), _) => *value = Value::Text(text),
+            (Some(Kind::Int), _) if let Some(number) = number::short_int(text) => *value = Value::Int(number),
+            (Some(Kind::Date), &Spelling::ISO) if let Some(day) = date::iso_day(text) => {
+                *value = Value::Date(day)
             }
-
-            Some(Kind::DateTime)
-                if self.spelling == Spelling::ISO
-                    && let Some(time) = date::iso_moment(text) =>
-            {
+            (Some(Kind::DateTime), &Spelling::ISO) if let Some(time) = date::iso_moment(text) => {
                 *value = Value::DateTime(time)
             }
-            Some(Kind::Decimal)
-                if let (Spelling::Mark(mark), []) = (&self.spelling, &self.rivals[..])
+            (Some(Kind::Date), Spelling::Format(format))
+                if let Some(time) = digit_format::read(format, text) =>
+            {
+                *value = Value::Date(time.date())
+            }
+            (Some(Kind::Decimal), Spelling::Mark(mark))
+                if self.is_settled()
                     && let Some(number) = number::short_decimal(text, *mark) =>
             {
                 *value = Value::Decimal(number)
             }
-            Some(kind) => *value = self.parse(kind, text.trim())?,
+            (Some(kind), _) => *value = self.parse(kind, text.trim())?,
         }
         Ok(())
     }
@@ -149,6 +148,7 @@ impl Field {
         trimmed.is_empty() || self.nulls.iter().any(|null| null == trimmed)
     }
 
+    #[inline(never)]
     fn parse(&self, kind: Kind, text: &str) -> Result<Value<'static>> {
         if self.is_null(text) {
             return Ok(Value::Null);

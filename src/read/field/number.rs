@@ -9,7 +9,7 @@ use crate::job::DecimalMark;
 const SAFE_DIGITS: usize = 18;
 
 /// Digits with an optional minus, if there are too few to overflow.
-#[inline]
+#[inline(always)]
 pub(in crate::read) fn short_int(text: &str) -> Option<i64> {
     match text.as_bytes() {
         [b'-', digits @ ..] => short_digits(digits).map(|number| -number),
@@ -17,7 +17,7 @@ pub(in crate::read) fn short_int(text: &str) -> Option<i64> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn short_digits(digits: &[u8]) -> Option<i64> {
     if digits.len() <= 8 {
         return up_to_eight(digits);
@@ -33,7 +33,7 @@ fn longer(digits: &[u8]) -> Option<i64> {
 }
 
 /// Reads the digits side by side in one word. A loop would mispredict its end in most rows.
-#[inline]
+#[inline(always)]
 fn up_to_eight(digits: &[u8]) -> Option<i64> {
     const EACH: u64 = u64::from_le_bytes([1; 8]);
     let last = digits.len().checked_sub(1)?;
@@ -58,7 +58,7 @@ fn sign_of(mark: DecimalMark) -> u8 {
 }
 
 /// A short number such as `-12.50`.
-#[inline]
+#[inline(always)]
 pub(super) fn short_decimal(text: &str, mark: DecimalMark) -> Option<Decimal> {
     let Some(at) = text.bytes().position(|byte| byte == sign_of(mark)) else {
         return short_int(text).map(Decimal::from);
@@ -66,7 +66,7 @@ pub(super) fn short_decimal(text: &str, mark: DecimalMark) -> Option<Decimal> {
     let fraction = Some(&text.as_bytes()[at + 1..]).filter(|_| text.len() <= SAFE_DIGITS)?;
     let scale = fraction.len() as u32;
     let size = short_int(&text[..at])?.abs() * 10_i64.pow(scale) + short_digits(fraction)?;
-    Some(Decimal::new(if text.starts_with('-') { -size } else { size }, scale))
+    Some(Decimal::from_parts(size as u32, (size >> 32) as u32, 0, text.starts_with('-'), scale))
 }
 
 pub(super) fn parse(kind: Kind, text: &str, mark: DecimalMark) -> Option<Value<'static>> {

@@ -1,5 +1,7 @@
 //! Writes rows as CSV.
 
+use std::io::Write;
+
 use wide::u8x16;
 
 use super::digits;
@@ -49,7 +51,8 @@ impl Dialect {
         let (quoting, line_end) =
             (spec.quote.unwrap_or(Quoting::Needed), spec.line_end.unwrap_or(LineEnd::Lf));
         let (null, spreadsheet) = (spec.null.clone().unwrap_or_default(), spec.spreadsheet == Some(true));
-        let is_plain = quoting == Quoting::Needed && null.is_empty() && !spreadsheet;
+        // A float's exponent may have a plus sign.
+        let is_plain = quoting == Quoting::Needed && null.is_empty() && !spreadsheet && delimiter != b'+';
         let dialect = Self { delimiter, quoting, line_end, null, spreadsheet, is_plain };
         if dialect.needs_quotes(dialect.null.as_bytes()) {
             return Err(mistake(
@@ -66,11 +69,15 @@ impl Dialect {
         // Each field is followed by a delimiter, and the last one is then replaced.
         let mut rest = row;
         while let [first, ..] = rest {
-            let count = if self.is_plain && is_short(first) { self.put_short_ones(rest, out) } else { 0 };
+            let count = if self.is_plain && !is_long(first) { self.put_short_ones(rest, out) } else { 0 };
             if count == 0 {
                 self.put_any(first, out)?;
             }
             rest = &rest[count.max(1)..];
+        }
+        if let ([_, _, ..], LineEnd::Lf, Some(last)) = (row, self.line_end, out.last_mut()) {
+            *last = b'\n';
+            return Ok(());
         }
         out.truncate(out.len() - usize::from(!row.is_empty()));
         // Readers pass over a blank line.
@@ -93,13 +100,12 @@ impl Dialect {
             Value::Char(letter) => self.put_text(letter.encode_utf8(&mut [0; 4]), out),
             Value::Array(_) | Value::Map(_) | Value::Row(_) => return Err(value.not_single()),
             _ => {
-                let start = out.len();
-                digits::put(value, out);
-                // Only a datetime holds signs that can be delimiters.
-                let may_clash = !self.is_plain || matches!(value, Value::DateTime(_));
-                if may_clash
-                    && (always || self.needs_quotes(&out[start..]) || out[start..] == *self.null.as_bytes())
-                {
+                let (start, mut place) = (out.len(), [0; digits::ROOM]);
+                match digits::put(value, &mut place) {
+                    Some(length) => out.extend_from_slice(&place[..length]),
+                    None => write!(out, "{value}").expect("a Vec takes any number of bytes"),
+                }
+                if always || self.needs_quotes(&out[start..]) || out[start..] == *self.null.as_bytes() {
                     out.insert(start, b'"');
                     out.push(b'"');
                 }
@@ -154,12 +160,13 @@ impl Dialect {
                     }
                     Signs::Quote => break,
                 },
-                Value::Int(number) if let Some((digits, length)) = digits::short_int(number) => {
-                    place[..digits.len()].copy_from_slice(&digits);
-                    length
-                }
                 Value::Null | Value::Unassigned => 0,
-                _ => break,
+                // Only a datetime holds signs that can be delimiters.
+                Value::DateTime(_) if matches!(self.delimiter, b' ' | b':') => break,
+                _ => match place.first_chunk_mut().and_then(|place| digits::put(value, place)) {
+                    Some(length) => length,
+                    None => break,
+                },
             };
             place[length] = self.delimiter;
             filled += length + 1;
@@ -214,10 +221,10 @@ impl Dialect {
     }
 }
 
-/// Whether `put_short_ones` is worth a try.
+/// Whether `put_short_ones` is not worth a try.
 #[inline]
-fn is_short(value: &Value) -> bool {
-    matches!(value, Value::Int(_) | Value::Null) || matches!(value, Value::Text(text) if text.len() <= SHORT)
+fn is_long(value: &Value) -> bool {
+    matches!(value, Value::Text(text) if text.len() > SHORT)
 }
 
 /// Whether a spreadsheet would work the text out. A signed number is harmless.

@@ -50,7 +50,7 @@ fn rows_are_written_as_the_csv_crate_writes_them() {
 
 #[test]
 fn digits_equal_the_text_of_the_value() {
-    let mut rng = fastrand::Rng::with_seed(2);
+    let (ours, mut rng) = (encoder("header = false", &[]).unwrap(), fastrand::Rng::with_seed(2));
     for _ in 0..20_000 {
         let decimal =
             rust_decimal::Decimal::from_i128_with_scale(rng.i128(..) >> rng.u8(33..128), rng.u32(..=28));
@@ -61,11 +61,11 @@ fn digits_equal_the_text_of_the_value() {
             Value::Decimal(-decimal),
             Value::Date(day),
             Value::DateTime(time),
-            Value::Float(rng.f64()),
+            Value::Float(f64::from_bits(rng.u64(..))),
+            Value::Bool(rng.bool()),
+            Value::Int(i64::MIN),
         ] {
-            let mut out = Vec::new();
-            super::digits::put(&value, &mut out);
-            assert_eq!(String::from_utf8(out).unwrap(), value.to_string());
+            assert_eq!(encode(&ours, &[value]), format!("{value}\n"));
         }
     }
 }
