@@ -41,8 +41,13 @@ impl Monitor {
     }
 
     #[inline]
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.0.stage.load(Ordering::Relaxed) == CANCELLED
+    }
+
+    #[inline]
     pub(crate) fn check(&self) -> Result<()> {
-        if self.0.stage.load(Ordering::Relaxed) == CANCELLED { Err(Self::interruption()) } else { Ok(()) }
+        if self.is_cancelled() { Err(Self::interruption()) } else { Ok(()) }
     }
 
     /// Runs `publish`, which a `cancel` can no longer stop.

@@ -124,7 +124,7 @@ impl<V: FnMut(Step) -> Result<()>> Stepper<'_, V> {
     fn script(&mut self, phase: Phase, row: SourceRow) -> Result<Ending> {
         let Self { plan, runner, outputs, session, batch, .. } = self;
         plan.databases.savepoint()?;
-        let mut ending = runner.run(phase, &row, session, batch)?;
+        let mut ending = runner.run(phase, row, session, batch)?;
         if outputs.tables().next().is_none() {
             return plan.databases.release(true).map(|()| ending);
         }

@@ -107,7 +107,7 @@ pub fn main() -> ExitCode {
 
 /// Writes a line to stderr. If that is closed, there is nowhere left to complain.
 fn say(line: impl Display) {
-    let _ = writeln!(io::stderr(), "{line}");
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
 /// Writes to stdout. A reader that has seen enough, as `head` has, is no failure.

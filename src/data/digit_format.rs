@@ -2,13 +2,10 @@
 //!
 //! Both functions give what jiff gives, or `None` for whatever is not at its full width.
 
+use bumpalo::collections::String as ArenaString;
 use jiff::civil::{Date, DateTime, Time};
 
-/// The position of a code among year, month, day, hour, minute and second.
-#[inline(always)]
-fn part_of(code: u8) -> Option<usize> {
-    b"YmdHMS".iter().position(|known| *known == code)
-}
+use super::Arena;
 
 #[inline(always)]
 fn two_digits(text: &mut &[u8]) -> Option<i16> {
@@ -22,43 +19,58 @@ fn two_digits(text: &mut &[u8]) -> Option<i16> {
 #[inline(always)]
 pub(crate) fn read(format: &str, text: &str) -> Option<DateTime> {
     let (mut format, mut text) = (format.as_bytes().iter(), text.as_bytes());
-    let (mut parts, mut seen) = ([0; 6], 0);
+    let [mut year, mut month, mut day, mut hour, mut minute, mut second] = [0; 6];
+    // A hexadecimal digit for each part counts how often it has come.
+    let mut seen = 0_u64;
     while let Some(&sign) = format.next() {
-        if sign == b'%' {
-            let part = part_of(*format.next()?)?;
-            let century = if part == 0 { 100 * two_digits(&mut text)? } else { 0 };
-            parts[part] = century + two_digits(&mut text)?;
-            seen += 1 << (4 * part);
-        } else if *text.split_off_first()? != sign {
-            return None;
+        if sign != b'%' {
+            (*text.split_off_first()? == sign).then_some(())?;
+            continue;
+        }
+        let number = two_digits(&mut text)?;
+        match format.next()? {
+            b'Y' => (year, seen) = (100 * number + two_digits(&mut text)?, seen + 0x10_0000),
+            b'm' => (month, seen) = (number, seen + 0x1_0000),
+            b'd' => (day, seen) = (number, seen + 0x1000),
+            b'H' => (hour, seen) = (number, seen + 0x100),
+            b'M' => (minute, seen) = (number, seen + 0x10),
+            b'S' => (second, seen) = (number, seen + 0x1),
+            _ => return None,
         }
     }
-    // Each part has come once, and none without the larger ones.
-    (text.is_empty() && matches!(seen, 0x111 | 0x1_1111 | 0x11_1111)).then_some(())?;
-    let [year, month, day, hour, minute, second] = parts;
+    (text.is_empty() && matches!(seen, 0x11_1000 | 0x11_1110 | 0x11_1111)).then_some(())?;
     let time = Time::new(hour as i8, minute as i8, second as i8, 0).ok()?;
     Some(Date::new(year, month as i8, day as i8).ok()?.to_datetime(time))
 }
 
-/// Writes into `place`, and gives the text.
 #[inline]
-pub(crate) fn write<'p>(format: &str, when: DateTime, place: &'p mut [u8]) -> Option<&'p str> {
-    let (year, small) = (when.year(), [when.month(), when.day(), when.hour(), when.minute(), when.second()]);
-    let pair = |number: u8| [b'0' + number / 10, b'0' + number % 10];
-    let (mut format, mut length) = (format.bytes(), 0);
-    let mut put = |bytes: &[u8]| {
-        length += bytes.len();
-        place.get_mut(length - bytes.len()..length).map(|place| place.copy_from_slice(bytes))
+pub(crate) fn write<'a>(format: &str, when: DateTime, arena: &'a Arena) -> Option<&'a str> {
+    let (mut out, mut format) = (ArenaString::with_capacity_in(2 * format.len(), arena), format.chars());
+    let put_pair = |number: u8, out: &mut ArenaString| {
+        // The masks show the compiler that these are ASCII.
+        out.push(char::from(b'0' | (number / 10) & 15));
+        out.push(char::from(b'0' | (number % 10) & 15));
     };
     while let Some(sign) = format.next() {
-        match if sign == b'%' { Some(part_of(format.next()?)?) } else { None } {
-            None => put(&[sign])?,
-            Some(0) if year < 0 => return None,
-            Some(0) => put([pair((year / 100) as u8), pair((year % 100) as u8)].as_flattened())?,
-            Some(part) => put(&pair(small[part - 1] as u8))?,
+        if sign != '%' {
+            out.push(sign);
+            continue;
         }
+        let number = match format.next()? {
+            'Y' if when.year() >= 0 => {
+                put_pair((when.year() / 100) as u8, &mut out);
+                (when.year() % 100) as i8
+            }
+            'm' => when.month(),
+            'd' => when.day(),
+            'H' => when.hour(),
+            'M' => when.minute(),
+            'S' => when.second(),
+            _ => return None,
+        };
+        put_pair(number as u8, &mut out);
     }
-    str::from_utf8(&place[..length]).ok()
+    Some(out.into_bump_str())
 }
 
 #[cfg(test)]
@@ -77,7 +89,7 @@ mod tests {
             let day = jiff::civil::date(rng.i16(-50..=9999), rng.i8(1..=12), rng.i8(1..=28));
             let when = day.at(rng.i8(0..24), rng.i8(0..60), rng.i8(0..60), 0);
             let mut text = when.strftime(&format).to_string();
-            assert!(write(&format, when, &mut [0; 32]).is_none_or(|ours| ours == text), "{format} {when}");
+            assert!(write(&format, when, &Arena::new()).is_none_or(|ours| ours == text), "{format} {when}");
             if let Some((at, _)) = text.match_indices(char::is_numeric).nth(rng.usize(..30)) {
                 text.replace_range(at..=at, ["6", "9", "0", " ", "", "-"][rng.usize(..6)]);
             }

@@ -192,7 +192,7 @@ fn write<'a>(cx: &'a Context, when: DateTime, format: &str) -> Result<&'a str> {
     if !format.bytes().any(|sign| sign == b'%') {
         sample(format)?;
     }
-    if let Some(text) = digit_format::write(format, when, cx.arena.alloc([0; 32])) {
+    if let Some(text) = digit_format::write(format, when, &cx.arena) {
         cx.admit_text(text.len())?;
         return Ok(text);
     }

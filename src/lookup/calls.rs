@@ -310,6 +310,11 @@ impl Lookups {
         }
     }
 
+    #[inline]
+    pub fn has_written(&self) -> bool {
+        self.has_written
+    }
+
     /// Ends a source row, keeping or undoing what its lookups wrote. Free when they wrote nothing.
     #[inline]
     pub fn end_row(&mut self, catalog: &Catalog, keep: bool) -> Result<()> {

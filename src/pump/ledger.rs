@@ -155,7 +155,7 @@ impl<'r> Ledger<'r> {
         let mut batch = self.outputs.batch();
         let row = SourceRow { number: self.rows.read, ..SourceRow::default() };
         session.lookups.destinations_changed(&self.plan.catalog);
-        let ended = match runner.run(phase, &row, session, &mut batch) {
+        let ended = match runner.run(phase, row, session, &mut batch) {
             Ok(Ending::Passed | Ending::Skipped) => self.outputs.write_tables(&mut batch),
             Ok(Ending::Rejected(error)) | Err(error) => Err(error),
         };

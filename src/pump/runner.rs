@@ -11,6 +11,9 @@ use crate::script::Interpreter;
 use crate::write::Batch;
 use crate::{Error, ErrorKind, Result};
 
+/// Rows that run straight on share the arena, until it is this large.
+const SHARED_ARENA_BYTES: usize = 1 << 20;
+
 /// Knows what the script would write for most rows, as staged SQL does.
 pub(crate) trait StandIn: Sync {
     /// `start()` has run, and no savepoint is open.
@@ -41,6 +44,13 @@ pub(crate) struct Runner<'r> {
     pub trace: Option<Vec<String>>,
 }
 
+/// The row that is running, and how long the state's log and the printed text were before it.
+struct Start<'a> {
+    row: SourceRow<'a>,
+    state: usize,
+    printed: usize,
+}
+
 /// How a row ended. What it wrote is in the batch, neither kept nor undone yet, unless it was rejected.
 pub(crate) enum Ending {
     Passed,
@@ -66,13 +76,28 @@ impl<'r> Runner<'r> {
     }
 
     /// An error ends the run.
-    #[inline]
     pub fn run(
         &mut self,
         phase: Phase,
-        row: &SourceRow,
+        row: SourceRow,
         session: &mut Session,
         batch: &mut Batch,
+    ) -> Result<Ending> {
+        self.run_on(phase, row, session, batch, |_, _, _| None)
+    }
+
+    /// Runs `row`, and goes straight on to the rows after it for as long as nothing unusual happens.
+    /// That spares them all that is set up for a row. The ending is that of the last.
+    ///
+    /// `next` is told whether a row called `skip()`. If it gives the next row, it has kept this one.
+    #[inline]
+    pub fn run_on<'a>(
+        &mut self,
+        phase: Phase,
+        row: SourceRow<'a>,
+        session: &mut Session,
+        batch: &mut Batch,
+        mut next: impl FnMut(&mut Batch, &State, bool) -> Option<&'a [Value<'a>]>,
     ) -> Result<Ending> {
         if let Some(stand_in) = self.stand_in
             && let Some(ending) = stand_in.answer(row.number, batch)?
@@ -80,13 +105,13 @@ impl<'r> Runner<'r> {
             self.interpreted = false;
             return Ok(ending);
         }
-        let (state, printed) = (session.state.mark(), batch.printed.len());
+        let mut start = Start { row, state: session.state.mark(), printed: batch.printed.len() };
         self.interpreted = self.native.is_none();
         if self.plan.program.effects.interpreted.is_some() {
             self.tally.add(session.lookups.take_tally());
         }
         loop {
-            let exit = self.attempt(phase, row, session, batch)?;
+            let exit = self.attempt(phase, &mut start, session, batch, &mut next)?;
             let keep = matches!(exit, None | Some(Exit::Skip));
             if let Err(later) = session.lookups.end_row(&self.plan.catalog, keep) {
                 return Err(match exit {
@@ -95,7 +120,7 @@ impl<'r> Runner<'r> {
                 });
             }
             if !keep {
-                session.state.undo_to(state);
+                session.state.undo_to(start.state);
                 batch.undo_row();
             }
             return match exit {
@@ -107,7 +132,7 @@ impl<'r> Runner<'r> {
                 Some(Exit::Reject(error) | Exit::Error(error, _)) => Err(error),
                 Some(Exit::Interpret(span)) => {
                     self.give_up(span, session);
-                    batch.printed.truncate(printed);
+                    batch.printed.truncate(start.printed);
                     continue;
                 }
             };
@@ -115,12 +140,13 @@ impl<'r> Runner<'r> {
     }
 
     #[inline]
-    fn attempt(
+    fn attempt<'a>(
         &mut self,
         phase: Phase,
-        row: &SourceRow,
+        start: &mut Start<'a>,
         session: &mut Session,
         batch: &mut Batch,
+        next: &mut impl FnMut(&mut Batch, &State, bool) -> Option<&'a [Value<'a>]>,
     ) -> Result<Option<Exit<'static>>> {
         let Plan { program, catalog, .. } = self.plan;
         self.context.arena.reset();
@@ -133,23 +159,55 @@ impl<'r> Runner<'r> {
             context,
             session,
             batch,
-            row,
+            row: start.row,
             dst,
             steps_left,
             stopped: false,
             exit: None,
             trace: self.trace.as_mut(),
         };
+        let emits = phase == Phase::Row && program.effects.emits.is_none();
+        let emit = |host: &mut Host| {
+            if emits
+                && host.exit.is_none()
+                && let Err(error) = host.emit()
+            {
+                host.exit = Some(error.into());
+            }
+        };
         match (self.native, &mut self.interpreter) {
-            (Some(native), _) if !self.interpreted => native.run(phase, &mut host),
-            (_, Some(interpreter)) => interpreter.run(phase, &mut host),
-            (_, unmade) => unmade.insert(Interpreter::new(program, context)?).run(phase, &mut host),
+            (Some(native), _) if !self.interpreted => {
+                // These need something done between rows.
+                let may_go_on = self.stand_in.is_none() && program.effects.interpreted.is_none();
+                loop {
+                    native.run(phase, &mut host);
+                    emit(&mut host);
+                    let is_ordinary = may_go_on
+                        && matches!(host.exit, None | Some(Exit::Skip))
+                        && !host.stopped
+                        && !host.session.lookups.has_written()
+                        && context.arena.allocated_bytes() <= SHARED_ARENA_BYTES;
+                    let following =
+                        is_ordinary.then(|| next(host.batch, &host.session.state, host.exit.is_some()));
+                    let Some(values) = following.flatten() else { break };
+                    start.row.advance(values);
+                    (start.state, start.printed) = (host.session.state.mark(), host.batch.printed.len());
+                    host.row.advance(values);
+                    host.dst.fill(Value::Unassigned);
+                    host.steps_left = steps_left;
+                    host.exit.take_if(|exit| matches!(exit, Exit::Skip));
+                }
+            }
+            (_, interpreter) => {
+                match interpreter {
+                    Some(interpreter) => interpreter.run(phase, &mut host),
+                    unmade => unmade.insert(Interpreter::new(program, context)?).run(phase, &mut host),
+                }
+                emit(&mut host);
+            }
         }
         self.stopped = host.stopped;
         Ok(match host.exit.take() {
-            None if phase == Phase::Row && program.effects.emits.is_none() => {
-                host.emit().err().map(Exit::from)
-            }
             None => None,
             Some(Exit::Skip) => Some(Exit::Skip),
             Some(Exit::Reject(error) | Exit::Error(error, _)) => Some(error.into()),

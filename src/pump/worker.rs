@@ -15,12 +15,15 @@ use crate::lookup::{BLOCK, Picked};
 use crate::native::Native;
 use crate::plan::Plan;
 use crate::read::{Chunk, Decoder, Rows};
-use crate::runtime::{Session, SourceRow};
+use crate::runtime::{Session, SourceRow, State};
 use crate::write::{Batch, Outputs};
 use crate::{Error, ErrorKind, Result};
 
 /// A segment ends once it holds this much, so rows that emit many rows need no more memory.
 const MAX_SEGMENT_BYTES: usize = 4 << 20;
+
+/// The most rows that run straight on. It divides `BLOCK`, so no block's start is passed over.
+const STRETCH: usize = BLOCK / 4;
 
 /// What all the threads of a run use.
 pub(crate) struct Shared<'r> {
@@ -205,20 +208,36 @@ impl<'w, 'r> Worker<'w, 'r> {
         // With no table to refuse a row, no row runs again.
         let is_final = plan.program.effects.changes_state.is_some() && !plan.databases.any_written();
         let mut segment = Segment::default();
-        for index in range.clone().take(until_commit.try_into().unwrap_or(usize::MAX)) {
+        let end = range.end.min(range.start.saturating_add(until_commit.try_into().unwrap_or(usize::MAX)));
+        let (mut index, ledger) = (range.start, &self.shared.ledger);
+        while index < end {
             if index % BLOCK == 0 {
-                picked.iter().flatten().for_each(|picked| picked.warm(index..range.end.min(index + BLOCK)));
+                picked.iter().flatten().for_each(|picked| picked.warm(index..end.min(index + BLOCK)));
             }
+            let room = MAX_SEGMENT_BYTES.saturating_sub(segment.reject_lines.len());
+            let has_room = |batch: &Batch, state: &State| batch.bytes() + state.logged_bytes <= room;
             let ending = plan.options.monitor.check().and_then(|()| match rows.get(index) {
                 Ok(values) => {
-                    let row = &SourceRow {
+                    let row = SourceRow {
                         values: Some(values),
                         number: before + index as u64 + 1,
                         file: rows.file(),
                         picked: (picked, index),
                     };
+                    let mut following = rows.good(index + 1..end.min((index + 1).next_multiple_of(STRETCH)));
+                    let next = |batch: &mut Batch, state: &State, called_skip: bool| {
+                        let goes_on = has_room(batch, state)
+                            && !plan.options.monitor.is_cancelled()
+                            && !ledger.is_closed();
+                        let values = following.next().filter(|_| goes_on)?;
+                        let has_passed = batch.keep_row() && !called_skip;
+                        segment.rows.passed += u64::from(has_passed);
+                        segment.rows.skipped += u64::from(!has_passed);
+                        index += 1;
+                        Some(values)
+                    };
                     let ending = match &mut tables {
-                        None => self.runner.run(Phase::Row, row, session, &mut self.batch),
+                        None => self.runner.run_on(Phase::Row, row, session, &mut self.batch, next),
                         Some(tables) => self.run_and_write(row, session, tables),
                     };
                     segment.rows.interpreted += u64::from(self.runner.interpreted);
@@ -241,12 +260,12 @@ impl<'w, 'r> Worker<'w, 'r> {
             if segment.stopped
                 || segment.failure.is_some()
                 || segment.rows.rejected > allowance
-                || self.batch.bytes() + segment.reject_lines.len() + session.state.logged_bytes
-                    > MAX_SEGMENT_BYTES
-                || self.shared.ledger.is_closed()
+                || !has_room(&self.batch, &session.state)
+                || ledger.is_closed()
             {
                 break;
             }
+            index += 1;
         }
         segment.rows.read = segment.rows.passed + segment.rows.skipped + segment.rows.rejected;
         segment.tally = self.runner.take_tally(session);
@@ -260,7 +279,7 @@ impl<'w, 'r> Worker<'w, 'r> {
 
     fn run_and_write(
         &mut self,
-        row: &SourceRow,
+        row: SourceRow,
         session: &mut Session,
         tables: &mut Outputs,
     ) -> Result<Ending> {

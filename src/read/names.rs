@@ -6,7 +6,11 @@ use unicode_normalization::UnicodeNormalization;
 
 /// The letters and digits of a name, in lower case: ` Order ID ` and `order_id` give the same.
 pub(super) fn loose(name: &str) -> String {
-    let letters: String = name.nfkc().filter(|letter| letter.is_alphanumeric()).collect();
+    let is_kept = |letter: &char| letter.is_alphanumeric();
+    let letters: String = match name.is_ascii() {
+        true => name.chars().filter(is_kept).collect(),
+        false => name.nfkc().filter(is_kept).collect(),
+    };
     if letters.is_empty() { name.trim().into() } else { letters.to_lowercase() }
 }
 

@@ -99,8 +99,8 @@ fn hint(field: &Field, cell: Value) -> Option<String> {
         (Value::Blob(_), _) => Some("blob".into()),
         (_, Some(Kind::Text)) => None,
         (Value::Text(text), Some(kind)) => {
-            let is_known =
-                field.is_settled() || (!text.is_empty() && field.read(text, &mut Value::Null).is_ok());
+            let is_known = field.is_settled()
+                || (!text.is_empty() && field.read(field.shortcut(), text, &mut Value::Null).is_ok());
             spelt(kind, &field.spelling)
                 .filter(|_| is_known && !matches!(field.spelling, Spelling::Format(_)))
         }

@@ -1,5 +1,7 @@
 //! Decodes chunks into rows of typed values.
 
+use std::ops::Range;
+
 use super::chunk::{Chunk, Records};
 use super::field::Field;
 use super::{csv, rejects};
@@ -48,20 +50,28 @@ impl Decoder {
     }
 
     /// A column at a time keeps the loop small and its branches predictable.
+    #[inline(never)]
     fn by_column<'a>(&self, records: &csv::Records<'a>, values: &mut [Value<'a>]) -> Faults {
         let mut faults = records.faults();
-        let mut unused = Value::Null;
+        let mut unused = Vec::new();
         for &(column, place) in &self.steps {
-            let field = &self.fields[column];
-            if let Some(place) = place.filter(|_| field.is_verbatim()) {
-                for (row, text) in values.chunks_exact_mut(self.width).zip(records.column(column)) {
-                    row[place] = Value::Text(text);
+            let (field, texts) = (&self.fields[column], records.column(column));
+            let (rows, place) = match place {
+                Some(place) => (values.chunks_exact_mut(self.width), place),
+                None => {
+                    unused.resize(records.len(), Value::Null);
+                    (unused.chunks_exact_mut(1), 0)
+                }
+            };
+            if field.is_verbatim() {
+                for (index, row) in rows.enumerate() {
+                    row[place] = Value::Text(texts.get(index));
                 }
                 continue;
             }
-            for (index, text) in records.column(column).enumerate() {
-                let value = place.map_or(&mut unused, |place| &mut values[index * self.width + place]);
-                if let Err(error) = field.read(text, value) {
+            let shortcut = field.shortcut();
+            for (index, row) in rows.enumerate() {
+                if let Err(error) = field.read(shortcut, texts.get(index), &mut row[place]) {
                     faults.push((index, error));
                 }
             }
@@ -119,6 +129,15 @@ impl<'a> Rows<'a> {
     /// Every record's used columns. Those of a bad record mean nothing.
     pub fn all(&self) -> impl ExactSizeIterator<Item = &'a [Value<'a>]> + Clone {
         self.values.chunks_exact(self.width.max(1))
+    }
+
+    /// The used columns of the records in `range`, up to the first bad one.
+    #[inline]
+    pub fn good(&self, range: Range<usize>) -> impl Iterator<Item = &'a [Value<'a>]> + use<'a> {
+        let fault = self.faults.get(self.faults.partition_point(|(index, _)| *index < range.start));
+        let (values, width) = (self.values, self.width);
+        let end = fault.map_or(range.end, |(index, _)| range.end.min(*index));
+        (range.start..end).map(move |index| &values[index * width..][..width])
     }
 
     /// The name of the file, or table, that the chunk is from.

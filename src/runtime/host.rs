@@ -28,6 +28,16 @@ pub(crate) struct SourceRow<'a> {
     pub picked: (&'a [Option<Picked<'a>>], usize),
 }
 
+impl<'a> SourceRow<'a> {
+    /// Moves to the next row of the chunk.
+    #[inline(always)]
+    pub fn advance(&mut self, values: &'a [Value<'a>]) {
+        self.values = Some(values);
+        self.number += 1;
+        self.picked.1 += 1;
+    }
+}
+
 /// Why a script ended before its last statement.
 pub(crate) enum Exit<'a> {
     Skip,
@@ -46,7 +56,7 @@ pub(crate) struct Host<'a> {
     pub context: &'a Context,
     pub session: &'a mut Session,
     pub batch: &'a mut Batch,
-    pub row: &'a SourceRow<'a>,
+    pub row: SourceRow<'a>,
     pub dst: &'a mut [Value<'a>],
     pub steps_left: i64,
     pub stopped: bool,
@@ -177,7 +187,7 @@ impl<'a> Host<'a> {
     }
 
     /// Writes `dst`, unless the script has left it untouched.
-    #[inline]
+    #[inline(always)]
     pub fn emit(&mut self) -> Result<()> {
         if self.dst.iter().all(|value| matches!(value, Value::Unassigned)) {
             Ok(())

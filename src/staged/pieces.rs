@@ -125,7 +125,7 @@ impl Serve for Server<'_> {
             context,
             session: &mut self.session,
             batch: &mut self.batch,
-            row: &SourceRow { values: Some(values), number, file, ..SourceRow::default() },
+            row: SourceRow { values: Some(values), number, file, ..SourceRow::default() },
             dst,
             steps_left: self.pieces.operations.min(i64::MAX as u64) as i64,
             stopped: false,

@@ -61,7 +61,7 @@ impl Batch {
     }
 
     /// Adds a row to the output at `position`. After an error, nothing of the row is left.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, position: usize, row: &[Value]) -> Result<()> {
         let sink = &mut self.sinks[position];
         let length = sink.length();
@@ -87,11 +87,15 @@ impl Batch {
         self.sinks.iter().any(|sink| sink.rows > sink.kept.0)
     }
 
+    /// Gives `row_wrote` as it was.
     #[inline]
-    pub fn keep_row(&mut self) {
+    pub fn keep_row(&mut self) -> bool {
+        let mut wrote = false;
         for sink in &mut self.sinks {
+            wrote |= sink.rows > sink.kept.0;
             sink.kept = (sink.rows, sink.length());
         }
+        wrote
     }
 
     pub fn undo_row(&mut self) {

@@ -54,9 +54,9 @@ fn search(slots: &[u64], hash: u32, is_it: impl Fn(usize) -> bool) -> (usize, Op
     let mut at = home(hash, slots);
     loop {
         let slot = slots.get(at).copied().unwrap_or(0);
-        let entry = (slot as u32 as usize).checked_sub(1);
-        if entry.is_none_or(|entry| (slot >> 32) as u32 == hash && is_it(entry)) {
-            return (at, entry);
+        let Some(entry) = (slot as u32 as usize).checked_sub(1) else { return (at, None) };
+        if (slot >> 32) as u32 == hash && is_it(entry) {
+            return (at, Some(entry));
         }
         at = (at + 1) & (slots.len() - 1);
     }
@@ -93,7 +93,12 @@ impl Hashed {
     #[inline(always)]
     pub fn get(&self, key: &Key) -> Option<u32> {
         let entries = &*self.entries;
-        let (_, entry) = search(&self.slots, self.hash(key), |entry| self.holds(&entries[entry], key));
+        let (_, entry) = search(
+            &self.slots,
+            self.hash(key),
+            #[inline(always)]
+            |entry| self.holds(&entries[entry], key),
+        );
         Some(entries[entry?][4])
     }
 
@@ -105,7 +110,12 @@ impl Hashed {
         if (count + 1) * if count < 1 << 12 { 8 } else { 2 } > self.slots.len() {
             self.grow();
         }
-        let (at, entry) = search(&self.slots, hash, |entry| self.holds(&self.entries[entry], key));
+        let (at, entry) = search(
+            &self.slots,
+            hash,
+            #[inline(always)]
+            |entry| self.holds(&self.entries[entry], key),
+        );
         if let Some(entry) = entry {
             return self.entries[entry][4];
         }

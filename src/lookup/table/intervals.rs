@@ -1,7 +1,6 @@
 //! As-of and range lookups. The bounds of a key's rows cut the line of all values into intervals,
 //! and within one interval every point has the same answer.
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -113,64 +112,37 @@ impl Intervals {
     /// The number of the interval of a key that `point` is in.
     #[inline(always)]
     pub fn find(&self, key: usize, point: &Value) -> usize {
-        let mut search = [self.begin(key, point)];
-        self.narrow(&mut search);
-        self.end(key, &search[0])
-    }
-
-    #[inline(always)]
-    fn cuts(&self, key: usize) -> Range<u32> {
         if self.starts.is_empty() {
-            0..self.heads.len() as u32
-        } else {
-            self.starts[key]..self.starts[key + 1]
+            return key * (self.heads.len() + 1) + self.passed(0..self.heads.len(), point);
         }
+        let (start, end) = (self.starts[key] as usize, self.starts[key + 1] as usize);
+        start + key + self.passed(start..end, point)
     }
 
+    /// How many of these cuts lie before `point`.
     #[inline(always)]
-    pub fn begin<'p>(&self, key: usize, point: &Value<'p>) -> Search<'p> {
-        let ((head, tail), cuts) = (split(point), self.cuts(key));
-        Search { head, tail, passed: cuts.start, open: cuts.end - cuts.start }
-    }
-
-    /// Halves all searches in step, without a branch that depends on their points.
-    #[inline(always)]
-    pub fn narrow(&self, searches: &mut [Search]) {
-        let widest = searches.iter().fold(0, |bits, search| bits | search.open);
-        for _ in 0..u32::BITS - widest.leading_zeros() {
-            for Search { head, passed, open, .. } in &mut *searches {
-                let beyond = *passed + (*open - *open / 2);
-                if let Some(cut) = self.heads.get((beyond as usize).wrapping_sub(1)) {
-                    *passed = select_unpredictable(*cut <= *head, beyond, *passed);
-                }
-                *open /= 2;
-            }
+    fn passed(&self, cuts: Range<usize>, point: &Value) -> usize {
+        let (head, tail) = split(point);
+        let (start, heads) = (cuts.start, &self.heads[cuts]);
+        let passed = count_at_most(heads, head);
+        if tail.is_empty() || heads[..passed].last() != Some(&head) {
+            return passed;
         }
-    }
-
-    /// The number of the interval that a narrowed search has found.
-    #[inline(always)]
-    pub fn end(&self, key: usize, &Search { head, tail, passed, .. }: &Search) -> usize {
-        let mut passed = passed as usize;
-        if !tail.is_empty() {
-            let start = self.cuts(key).start as usize;
-            let heads = &self.heads[start..passed];
-            if heads.last() == Some(&head) {
-                let alike = start + heads.partition_point(|cut| *cut < head);
-                let tails = &self.tails[alike..passed];
-                passed = alike + tails.partition_point(|(cut, after)| (&**cut, *after) <= (tail, false));
-            }
-        }
-        passed + if self.starts.is_empty() { key * (self.heads.len() + 1) } else { key }
+        let alike = heads[..passed].partition_point(|cut| *cut < head);
+        let tails = &self.tails[start + alike..start + passed];
+        alike + tails.partition_point(|(cut, after)| (&**cut, *after) <= (tail, false))
     }
 }
 
-/// A binary search for a point among the cuts of a key.
-#[derive(Default)]
-pub struct Search<'p> {
-    head: u128,
-    tail: &'p [u8],
-    /// The cuts before this one lie before the point, and so may the `open` from it on.
-    passed: u32,
-    open: u32,
+/// As `partition_point`, but without the branches that it gets for `u128`, and in half the steps.
+#[inline(always)]
+fn count_at_most(sorted: &[u128], limit: u128) -> usize {
+    let (mut base, mut size) = (0, sorted.len());
+    while size >= 4 {
+        let quarter = size / 4;
+        let passes = |part: usize| usize::from(sorted[base + part * quarter - 1] <= limit);
+        base += quarter * (passes(1) + passes(2) + passes(3));
+        size -= 3 * quarter;
+    }
+    base + sorted[base..base + size].iter().filter(|head| **head <= limit).count()
 }

@@ -1,7 +1,5 @@
 //! Numbers the distinct keys of a table from 0, in the order in which they come.
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
 
 use super::hashed::Hashed;
@@ -21,30 +19,6 @@ pub struct Keys {
     /// The numbers of integers not far beyond the run, by their distance from its end.
     near: Vec<u32>,
     hashed: Hashed,
-}
-
-/// Keys that wait to be numbered together, so that their waits for memory overlap.
-#[derive(Default)]
-pub struct Queue {
-    keys: Vec<Key<'static>>,
-    /// The positions of the long keys, which are empty in `keys`, and where their bytes are.
-    long: Vec<(usize, Range<usize>)>,
-    bytes: Vec<u8>,
-}
-
-impl Queue {
-    #[inline(always)]
-    pub fn push(&mut self, key: Key) {
-        match key {
-            Key::Integer(number) => self.keys.push(Key::Integer(number)),
-            Key::Short(word) => self.keys.push(Key::Short(word)),
-            Key::Long(bytes) => {
-                self.long.push((self.keys.len(), self.bytes.len()..self.bytes.len() + bytes.len()));
-                self.bytes.extend_from_slice(bytes);
-                self.keys.push(Key::Long(&[]));
-            }
-        }
-    }
 }
 
 impl Keys {
@@ -84,10 +58,8 @@ impl Keys {
         self.hashed.warm(&Vec::from_iter(keys.map(|key| self.hashed.hash(key))));
     }
 
-    /// Appends the number of each key in the queue to `numbers`.
-    pub fn number_all(&mut self, queue: Queue, numbers: &mut Vec<u32>) {
-        let mut keys: Vec<Key> = queue.keys;
-        queue.long.into_iter().for_each(|(position, range)| keys[position] = Key::Long(&queue.bytes[range]));
+    /// Appends the number of each key to `numbers`. Taken together, their waits for memory overlap.
+    pub fn number_all(&mut self, keys: &[Key], numbers: &mut Vec<u32>) {
         for block in keys.chunks(256) {
             if self.is_large() {
                 self.hashed.warm_slots(&Vec::from_iter(block.iter().map(|key| self.hashed.hash(key))));

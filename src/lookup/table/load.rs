@@ -7,7 +7,8 @@ use foldhash::HashSet;
 
 use super::cells::{Cells, Repeats};
 use super::intervals::{Cut, Intervals, Span, covered, cuts_of};
-use super::keys::{Keys, Queue};
+use super::keys::Keys;
+use super::numbering::Numbering;
 use super::{Members, Pick, Table};
 use crate::data::{Arena, Value};
 use crate::lookup::Usage;
@@ -21,7 +22,7 @@ use crate::sqlite::{self, Connection};
 use crate::{Error, Result};
 
 /// The rows between two checks of the budget.
-const BATCH: usize = 256;
+const CHECK_EVERY: usize = 64;
 
 /// The rows read so far.
 struct Loader<'p> {
@@ -29,9 +30,9 @@ struct Loader<'p> {
     loan: Loan<'p>,
     table: Table,
     repeats: Vec<Repeats>,
-    /// For each row, the number of its key. The last rows' keys are still in `queue`.
+    numbering: Numbering,
+    /// For each row, the number of its key. `finish` gets them from `numbering`.
     numbers: Vec<u32>,
-    queue: Queue,
     /// For each row, a number that rises wherever the order is certain. Empty if it always is, or never.
     ranks: Vec<u32>,
     spans: Vec<Span>,
@@ -112,7 +113,7 @@ impl<'p> Loader<'p> {
             table,
             repeats,
             numbers: Vec::new(),
-            queue: Queue::default(),
+            numbering: Numbering::default(),
             ranks: Vec::new(),
             spans: Vec::new(),
             span_bytes: 0,
@@ -120,10 +121,10 @@ impl<'p> Loader<'p> {
         }
     }
 
-    /// The memory needed, that of `finish` included.
-    fn bytes(&self) -> usize {
-        let per_row = if self.table.rows == self.table.keys.len() { 8 } else { 24 };
-        self.table.cells.bytes() + self.table.keys.bytes() + per_row * self.table.rows + 2 * self.span_bytes
+    /// The memory needed, that of `finish` included, but for the keys.
+    fn bytes(&self, has_duplicates: bool) -> usize {
+        let per_row = if has_duplicates { 24 } else { 8 };
+        self.table.cells.bytes() + per_row * self.table.rows + 2 * self.span_bytes
     }
 
     /// Takes in a row of the preload statement. The only error is that the table does not fit.
@@ -131,13 +132,15 @@ impl<'p> Loader<'p> {
     fn take(&mut self, row: &[Value], arena: &mut Arena) -> Result<()> {
         self.add(row, arena);
         arena.reset();
-        if self.table.rows.is_multiple_of(BATCH) { self.settle() } else { Ok(()) }
+        if !self.table.rows.is_multiple_of(CHECK_EVERY) {
+            return Ok(());
+        }
+        self.numbering.keep_up();
+        self.afford(self.bytes(self.numbering.has_duplicates()) + self.numbering.bytes())
     }
 
-    /// Numbers the last rows, and pays for them.
-    fn settle(&mut self) -> Result<()> {
-        self.table.keys.number_all(std::mem::take(&mut self.queue), &mut self.numbers);
-        let fits = self.table.rows < Pick::MOST_ROWS && self.loan.raise_to(self.bytes());
+    fn afford(&mut self, bytes: usize) -> Result<()> {
+        let fits = self.table.rows < Pick::MOST_ROWS && self.loan.raise_to(bytes);
         fits.then_some(()).ok_or_else(too_large)
     }
 
@@ -163,7 +166,7 @@ impl<'p> Loader<'p> {
         if let Some(columns @ [_, ..]) = self.preload.sorted_on.as_deref() {
             self.rank(row, columns, arena);
         }
-        self.queue.push(Key::of(parts, arena));
+        self.numbering.push(Key::of(parts, arena));
         self.table.rows += 1;
         self.store(row);
     }
@@ -202,7 +205,8 @@ impl<'p> Loader<'p> {
 
     /// Works out the pick of each key, or of each of its intervals.
     fn finish(mut self, all_rows: bool) -> Result<Table> {
-        self.settle()?;
+        (self.table.keys, self.numbers) = std::mem::take(&mut self.numbering).finish();
+        self.afford(self.bytes(self.table.keys.len() < self.table.rows) + self.table.keys.bytes())?;
         self.table.bytes = self.loan.keep();
         let is_range = self.preload.matcher.range.is_some();
         if !is_range && self.table.rows == self.table.keys.len() {

@@ -6,6 +6,7 @@ mod hashed;
 pub mod intervals;
 mod keys;
 pub mod load;
+mod numbering;
 mod region;
 
 use std::ops::Range;
@@ -13,9 +14,10 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use self::cells::Cells;
-use self::intervals::{Intervals, Search};
+use self::intervals::Intervals;
 use self::keys::Keys;
 use super::answer::Found;
+use super::key::Key;
 use super::preload::matcher::{Evaluate, Matcher};
 use crate::data::{Arena, Names, Row, Value};
 
@@ -126,33 +128,31 @@ impl Table {
             let keys = Vec::from_iter(calls.clone().map(|args| matcher.key(args, &arena, &mut |_, _| None)));
             self.keys.warm(keys.iter().flatten());
             for key in &keys {
-                picks.push(key.as_ref().and_then(|key| self.keys.get(key)).map_or(Pick::UNSURE, Pick));
+                picks.push(self.number(key));
             }
         } else {
             for args in calls.clone() {
                 let key = matcher.key(args, &arena, &mut |_, _| None);
-                picks.push(key.and_then(|key| self.keys.get(&key)).map_or(Pick::UNSURE, Pick));
+                picks.push(self.number(&key));
             }
         }
         let picks = &mut picks[start..];
         let Some(intervals) = &self.intervals else {
             return picks.iter_mut().for_each(|pick| *pick = self.pick_at(pick.0 as usize));
         };
-        let mut searches = Vec::with_capacity(picks.len());
         for (pick, args) in picks.iter_mut().zip(calls) {
-            match (pick.only(), matcher.point(args, &arena, &mut |_, _| None)) {
-                (Some(key), Some(point)) => searches.push(intervals.begin(key, point)),
-                _ => {
-                    *pick = Pick::UNSURE;
-                    searches.push(Search::default());
-                }
-            }
+            *pick = match (pick.only(), matcher.point(args, &arena, &mut |_, _| None)) {
+                (Some(key), Some(point)) => self.pick_at(intervals.find(key, point)),
+                _ => Pick::UNSURE,
+            };
         }
-        intervals.narrow(&mut searches);
-        for (pick, search) in picks.iter_mut().zip(&searches) {
-            if let Some(key) = pick.only() {
-                *pick = self.pick_at(intervals.end(key, search));
-            }
+    }
+
+    #[inline(always)]
+    fn number(&self, key: &Option<Key>) -> Pick {
+        match key {
+            Some(key) if let Some(number) = self.keys.get(key) => Pick(number),
+            _ => Pick::UNSURE,
         }
     }
 

@@ -16,19 +16,17 @@ const STEP: usize = 256 << 20;
 #[derive(Debug, Default)]
 pub struct Region<T> {
     memory: Option<MmapMut>,
-    /// The bytes in use.
-    bytes: usize,
+    len: usize,
     item: PhantomData<T>,
 }
 
 impl<T: Pod> Region<T> {
     pub fn zeroed(len: usize) -> Self {
-        let bytes = len * size_of::<T>();
-        Self { memory: (bytes > 0).then(|| map(bytes)), bytes, item: PhantomData }
+        Self { memory: (len > 0).then(|| map(len * size_of::<T>())), len, item: PhantomData }
     }
 
     pub fn bytes(&self) -> usize {
-        self.bytes
+        self.len * size_of::<T>()
     }
 
     #[inline(always)]
@@ -38,19 +36,19 @@ impl<T: Pod> Region<T> {
 
     #[inline(always)]
     pub fn extend(&mut self, items: &[T]) {
-        let (start, end) = (self.bytes, self.bytes + size_of_val(items));
+        let (start, end) = (self.bytes(), self.bytes() + size_of_val(items));
         let memory = match &mut self.memory {
             Some(memory) if end <= memory.len() => memory,
             _ => self.grow(end),
         };
         memory[start..end].copy_from_slice(bytemuck::cast_slice(items));
-        self.bytes = end;
+        self.len += items.len();
     }
 
     #[cold]
     fn grow(&mut self, needed: usize) -> &mut MmapMut {
         let mut memory = map(if needed <= SMALL { SMALL } else { STEP.max(2 * needed) });
-        memory[..self.bytes].copy_from_slice(bytemuck::cast_slice(self));
+        memory[..self.bytes()].copy_from_slice(bytemuck::cast_slice(self));
         self.memory.insert(memory)
     }
 }
@@ -69,14 +67,20 @@ impl<T: Pod> Deref for Region<T> {
 
     #[inline(always)]
     fn deref(&self) -> &[T] {
-        self.memory.as_ref().map_or(&[], |memory| bytemuck::cast_slice(&memory[..self.bytes]))
+        match &self.memory {
+            Some(memory) => bytemuck::cast_slice(&memory[..self.len * size_of::<T>()]),
+            None => &[],
+        }
     }
 }
 
 impl<T: Pod> DerefMut for Region<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
-        self.memory.as_mut().map_or(&mut [], |memory| bytemuck::cast_slice_mut(&mut memory[..self.bytes]))
+        match &mut self.memory {
+            Some(memory) => bytemuck::cast_slice_mut(&mut memory[..self.len * size_of::<T>()]),
+            None => &mut [],
+        }
     }
 }
 
@@ -90,7 +94,7 @@ impl<'de, T: Pod> Deserialize<'de> for Region<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let bytes = <&[u8]>::deserialize(deserializer)?;
         let mut region = Self::zeroed(bytes.len() / size_of::<T>());
-        let length = region.bytes;
+        let length = region.bytes();
         bytemuck::cast_slice_mut(&mut region).copy_from_slice(&bytes[..length]);
         Ok(region)
     }

@@ -95,7 +95,7 @@ impl<'a> Records<'a> {
             return false;
         }
         (0..record.fields as usize).all(|position| {
-            let field = self.written(record, position);
+            let field = written(self.text, self.starts, record, position);
             field.trim_ascii_start().is_empty() || (field == "\"\"" && record.fields > 1)
         })
     }
@@ -104,20 +104,8 @@ impl<'a> Records<'a> {
         self.records.len()
     }
 
-    /// A field with its quotes.
-    #[inline(always)]
-    fn written(&self, record: Record, position: usize) -> &'a str {
-        let bounds = &self.starts[record.first as usize + position..][..2];
-        &self.text[bounds[0] as usize..bounds[1] as usize - 1]
-    }
-
-    #[inline(always)]
     fn field(&self, record: Record, position: usize) -> &'a str {
-        let written = self.written(record, position);
-        match written.strip_prefix('"') {
-            Some(quoted) => unquote(quoted, self.arena),
-            None => written,
-        }
+        unquoted(written(self.text, self.starts, record, position), self.arena)
     }
 
     /// Every field of a record, however many it has.
@@ -126,13 +114,10 @@ impl<'a> Records<'a> {
         (0..record.fields as usize).map(move |position| self.field(record, position))
     }
 
-    /// One column's text in every record. It is empty in a record with the wrong number of fields.
     #[inline]
-    pub fn column(&self, column: usize) -> impl Iterator<Item = &'a str> {
-        let (position, width) = (self.layout.shape.positions[column], self.layout.shape.width);
-        self.records.iter().map(move |&record| {
-            if record.fields as usize == width { self.field(record, position) } else { "" }
-        })
+    pub fn column(&self, column: usize) -> Column<'a> {
+        let Self { text, starts, records, arena, layout: Layout { shape, .. }, .. } = *self;
+        Column { text, starts, records, arena, position: shape.positions[column], width: shape.width as u32 }
     }
 
     /// The broken records, each with its error.
@@ -203,6 +188,44 @@ impl<'a> Records<'a> {
     }
 }
 
+/// One column of all records. It holds copies of what it needs, so that a loop keeps them in registers.
+pub(in crate::read) struct Column<'a> {
+    text: &'a str,
+    starts: &'a [u32],
+    records: &'a [Record],
+    arena: &'a Arena,
+    position: usize,
+    width: u32,
+}
+
+impl<'a> Column<'a> {
+    /// It is empty in a record with the wrong number of fields.
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> &'a str {
+        let record = self.records[index];
+        if record.fields == self.width {
+            unquoted(written(self.text, self.starts, record, self.position), self.arena)
+        } else {
+            ""
+        }
+    }
+}
+
+/// A field with its quotes.
+#[inline(always)]
+fn written<'a>(text: &'a str, starts: &[u32], record: Record, position: usize) -> &'a str {
+    let at = record.first as usize + position;
+    &text[starts[at] as usize..starts[at + 1] as usize - 1]
+}
+
+#[inline(always)]
+fn unquoted<'a>(written: &'a str, arena: &'a Arena) -> &'a str {
+    match written.as_bytes().first() {
+        Some(b'"') => unquote(&written[1..], arena),
+        _ => written,
+    }
+}
+
 /// Zero, and the offset after each marked byte.
 fn field_starts<'a>(ends: &[u64], arena: &'a Arena) -> &'a [u32] {
     // Offsets are written a group at a time, some of them in vain: that beats a mispredicted branch.
@@ -225,6 +248,7 @@ fn field_starts<'a>(ends: &[u64], arena: &'a Arena) -> &'a [u32] {
 }
 
 /// The text of a field, given without its opening quote. Text after the closing quote is kept.
+#[inline(never)]
 fn unquote<'a>(mut rest: &'a str, arena: &'a Arena) -> &'a str {
     let next_quote = |text: &str| memchr::memchr(b'"', text.as_bytes());
     if let Some(inner) = rest.strip_suffix('"')

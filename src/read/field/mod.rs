@@ -35,6 +35,18 @@ pub(super) struct Field {
     rivals: Vec<Spelling>,
 }
 
+/// A form of text that can be read without the general rules.
+#[derive(Clone, Copy)]
+pub(super) enum Shortcut<'f> {
+    None,
+    Text,
+    Int,
+    Decimal(DecimalMark),
+    IsoDay,
+    IsoMoment,
+    Day(&'f str),
+}
+
 impl Field {
     pub fn new(column: &Column) -> Self {
         Self {
@@ -79,11 +91,6 @@ impl Field {
         self.kind.is_some_and(|kind| kind != Kind::Text || self.has_types)
     }
 
-    /// Whether every text stands for itself.
-    pub fn is_verbatim(&self) -> bool {
-        matches!(self.kind, None | Some(Kind::Text)) && self.nulls.is_empty()
-    }
-
     pub fn is_settled(&self) -> bool {
         self.rivals.is_empty()
     }
@@ -99,35 +106,42 @@ impl Field {
         }
     }
 
+    /// The commonest form of this column's values, which means the same in all spellings still possible.
+    #[inline]
+    pub fn shortcut(&self) -> Shortcut<'_> {
+        match (self.kind, &self.spelling) {
+            (None | Some(Kind::Text), _) => Shortcut::Text,
+            (Some(Kind::Int), _) => Shortcut::Int,
+            (Some(Kind::Date), &Spelling::ISO) => Shortcut::IsoDay,
+            (Some(Kind::DateTime), &Spelling::ISO) => Shortcut::IsoMoment,
+            _ if !self.is_settled() => Shortcut::None,
+            (Some(Kind::Date), spelling) if let Some(format) = spelling.format() => Shortcut::Day(format),
+            (Some(Kind::Decimal), Spelling::Mark(mark)) => Shortcut::Decimal(*mark),
+            _ => Shortcut::None,
+        }
+    }
+
+    /// Whether every text stands for itself.
+    pub fn is_verbatim(&self) -> bool {
+        matches!(self.shortcut(), Shortcut::Text) && self.nulls.is_empty()
+    }
+
     /// Reads `text` into `value`. Returning it instead would cost a copy of every value.
     #[inline(always)]
-    pub fn read<'a>(&self, text: &'a str, value: &mut Value<'a>) -> Result<()> {
-        if self.nulls.iter().any(|null| null == text) {
-            *value = Value::Null;
-            return Ok(());
-        }
-        // The commonest forms, where they mean the same in all spellings that are still possible.
-        match (self.kind, &self.spelling) {
-            (None | Some(Kind::Text), _) => *value = Value::Text(text),
-            (Some(Kind::Int), _) if let Some(number) = number::short_int(text) => *value = Value::Int(number),
-            (Some(Kind::Date), &Spelling::ISO) if let Some(day) = date::iso_day(text) => {
-                *value = Value::Date(day)
-            }
-            (Some(Kind::DateTime), &Spelling::ISO) if let Some(time) = date::iso_moment(text) => {
-                *value = Value::DateTime(time)
-            }
-            (Some(Kind::Date), Spelling::Format(format))
-                if let Some(time) = digit_format::read(format, text) =>
-            {
-                *value = Value::Date(time.date())
-            }
-            (Some(Kind::Decimal), Spelling::Mark(mark))
-                if self.is_settled()
-                    && let Some(number) = number::short_decimal(text, *mark) =>
-            {
+    pub fn read<'a>(&self, shortcut: Shortcut, text: &'a str, value: &mut Value<'a>) -> Result<()> {
+        match shortcut {
+            _ if self.nulls.iter().any(|null| null == text) => *value = Value::Null,
+            Shortcut::Text => *value = Value::Text(text),
+            Shortcut::Int if let Some(number) = number::short_int(text) => *value = Value::Int(number),
+            Shortcut::Decimal(mark) if let Some(number) = number::short_decimal(text, mark) => {
                 *value = Value::Decimal(number)
             }
-            (Some(kind), _) => *value = self.parse(kind, text.trim())?,
+            Shortcut::IsoDay if let Some(day) = date::iso_day(text) => *value = Value::Date(day),
+            Shortcut::IsoMoment if let Some(time) = date::iso_moment(text) => *value = Value::DateTime(time),
+            Shortcut::Day(format) if let Some(time) = digit_format::read(format, text) => {
+                *value = Value::Date(time.date())
+            }
+            _ => *value = self.parse(self.kind.unwrap_or(Kind::Text), text)?,
         }
         Ok(())
     }
@@ -150,6 +164,7 @@ impl Field {
 
     #[inline(never)]
     fn parse(&self, kind: Kind, text: &str) -> Result<Value<'static>> {
+        let text = text.trim();
         if self.is_null(text) {
             return Ok(Value::Null);
         }
@@ -179,7 +194,7 @@ impl Field {
     #[inline]
     pub fn convert<'a>(&self, cell: Value<'a>, value: &mut Value<'a>, arena: &'a Arena) -> Result<()> {
         match (cell, self.kind) {
-            (Value::Text(text), _) => return self.read(text, value),
+            (Value::Text(text), _) => return self.read(self.shortcut(), text, value),
             _ if !self.nulls.is_empty() && self.means_null(cell) => *value = Value::Null,
             (_, Some(kind)) if !cell.is_null() && cell.kind() != kind => {
                 *value = self.retype(cell, kind, arena)?

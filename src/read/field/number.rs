@@ -32,10 +32,17 @@ fn longer(digits: &[u8]) -> Option<i64> {
     short_digits(digits)
 }
 
+const EACH: u64 = u64::from_le_bytes([1; 8]);
+
 /// Reads the digits side by side in one word. A loop would mispredict its end in most rows.
 #[inline(always)]
 fn up_to_eight(digits: &[u8]) -> Option<i64> {
-    const EACH: u64 = u64::from_le_bytes([1; 8]);
+    value_of(side_by_side(digits)?)
+}
+
+/// One to eight bytes, each less `'0'`, with the last in the highest byte and zeros before the first.
+#[inline(always)]
+fn side_by_side(digits: &[u8]) -> Option<u64> {
     let last = digits.len().checked_sub(1)?;
     let word = match (digits.first_chunk(), digits.last_chunk()) {
         (Some(&start), Some(&end)) => {
@@ -43,8 +50,12 @@ fn up_to_eight(digits: &[u8]) -> Option<i64> {
         }
         _ => [0, last / 2, last].iter().fold(0, |word, &at| word | u64::from(digits[at]) << (at * 8)),
     };
-    // The shift brings in leading zeros. A byte that was no digit is now above nine.
-    let ones = (word ^ (EACH * u64::from(b'0'))) << ((7 - last) * 8);
+    Some((word ^ (EACH * u64::from(b'0'))) << ((7 - last) * 8))
+}
+
+/// `None` if a byte was no digit, and so is above nine.
+#[inline(always)]
+fn value_of(ones: u64) -> Option<i64> {
     if (ones | ones.wrapping_add(EACH * 6)) & (EACH * 0xf0) != 0 {
         return None;
     }
@@ -60,13 +71,33 @@ fn sign_of(mark: DecimalMark) -> u8 {
 /// A short number such as `-12.50`.
 #[inline(always)]
 pub(super) fn short_decimal(text: &str, mark: DecimalMark) -> Option<Decimal> {
-    let Some(at) = text.bytes().position(|byte| byte == sign_of(mark)) else {
-        return short_int(text).map(Decimal::from);
+    let unsigned = text.as_bytes().strip_prefix(b"-").unwrap_or(text.as_bytes());
+    let (size, scale) = if unsigned.len() <= 8 {
+        // The first byte that holds the mark is taken out, and those before it move up.
+        let ones = side_by_side(unsigned)?;
+        let others = ones ^ (EACH * u64::from(sign_of(mark) ^ b'0'));
+        match (others.wrapping_sub(EACH) & !others & (EACH * 0x80)).trailing_zeros() / 8 {
+            8 => (value_of(ones)?, 0),
+            7 => return None,
+            at => {
+                (value_of((ones & ((1 << (8 * at)) - 1)) << 8 | ones & (u64::MAX << (8 * at + 8)))?, 7 - at)
+            }
+        }
+    } else {
+        longer_decimal(unsigned, mark)?
     };
-    let fraction = Some(&text.as_bytes()[at + 1..]).filter(|_| text.len() <= SAFE_DIGITS)?;
+    Some(Decimal::from_parts(size as u32, (size >> 32) as u32, 0, unsigned.len() < text.len(), scale))
+}
+
+/// Its digits as a whole number, and how many follow the mark.
+#[inline(never)]
+fn longer_decimal(unsigned: &[u8], mark: DecimalMark) -> Option<(i64, u32)> {
+    let Some(at) = unsigned.iter().position(|byte| *byte == sign_of(mark)) else {
+        return Some((short_digits(unsigned)?, 0));
+    };
+    let fraction = Some(&unsigned[at + 1..]).filter(|_| unsigned.len() <= SAFE_DIGITS)?;
     let scale = fraction.len() as u32;
-    let size = short_int(&text[..at])?.abs() * 10_i64.pow(scale) + short_digits(fraction)?;
-    Some(Decimal::from_parts(size as u32, (size >> 32) as u32, 0, text.starts_with('-'), scale))
+    Some((short_digits(&unsigned[..at])? * 10_i64.pow(scale) + short_digits(fraction)?, scale))
 }
 
 pub(super) fn parse(kind: Kind, text: &str, mark: DecimalMark) -> Option<Value<'static>> {

@@ -44,6 +44,15 @@ impl Spelling {
         }
     }
 
+    /// The strftime format of a date's spelling.
+    pub(super) fn format(&self) -> Option<&str> {
+        match self {
+            Self::Mark(_) => None,
+            Self::Day(day) => Some(date::DAYS[day.0]),
+            Self::Format(format) => Some(format),
+        }
+    }
+
     /// The value of `text`, which has no spaces around it.
     pub fn parse(&self, kind: Kind, text: &str) -> Option<Value<'static>> {
         match (self, kind) {
