@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use crate::compile::ir::Span;
 use crate::data::Column;
 use crate::native::Native;
-use crate::plan::{Plan, Purpose};
+use crate::plan::Plan;
 use crate::pump::Schedule;
 use crate::{Engine, Job, LookupPlan, Options, Result, staged};
 
@@ -20,9 +20,7 @@ pub struct Explanation {
 impl Job {
     /// Says how the job would run with these options, or finds its mistakes as `check` does.
     pub fn explain(&self, options: &Options) -> Result<Explanation> {
-        self.with_plan(options, Purpose::Check, |mut plan, _| {
-            let outputs = plan.open_outputs()?;
-            staged::check(&plan)?;
+        self.with_checked_plan(options, |plan, outputs| {
             let mut explanation = Explanation::default();
             let mut add = |heading: &str, lines: Vec<String>| {
                 let lines: Vec<String> = lines.iter().map(|line| self.params.redact(line)).collect();
@@ -30,11 +28,11 @@ impl Job {
                     explanation.sections.insert(self.params.redact(heading), lines);
                 }
             };
-            add("Engine", engine(&plan));
-            add("Threads", threads(&plan, &Schedule::choose(&plan, &outputs)));
-            add("Source", source(&plan));
+            add("Engine", engine(plan));
+            add("Threads", threads(plan, &Schedule::choose(plan, &outputs)));
+            add("Source", source(plan));
             for (id, (name, described)) in plan.catalog.describe().iter().enumerate() {
-                add(&format!("Lookup {name}"), lookup(&plan, id, described));
+                add(&format!("Lookup {name}"), lookup(plan, id, described));
             }
             for (report, output) in outputs.report(&plan.job).values().zip(&plan.program.outputs) {
                 add(
@@ -43,12 +41,8 @@ impl Job {
                 );
             }
             add("Advice", plan.catalog.advice());
-            match staged::sql(&plan) {
-                Ok(sql) => {
-                    add("Staged SQL", self.params.redact(sql.trim()).lines().map(String::from).collect())
-                }
-                Err(error) => add("Staged SQL", vec![format!("none: {}", error.brief())]),
-            }
+            let sql = staged::sql(plan).unwrap_or_else(|error| format!("none: {}", error.brief()));
+            add("Staged SQL", self.params.redact(sql.trim()).lines().map(String::from).collect());
             Ok(explanation)
         })
     }

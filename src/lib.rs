@@ -57,10 +57,19 @@ impl Job {
 
     /// Finds every mistake that needs no data, and changes nothing. Gives advice, such as an index to add.
     pub fn check(&self, options: &Options) -> Result<Vec<String>> {
+        self.with_checked_plan(options, |plan, _| Ok(plan.catalog.advice()))
+    }
+
+    /// Hands `work` a plan, with its outputs, in which no mistake was found. It cannot read rows.
+    fn with_checked_plan<T: Send>(
+        &self,
+        options: &Options,
+        work: impl FnOnce(&Plan, write::Outputs) -> Result<T> + Send,
+    ) -> Result<T> {
         self.with_plan(options, Purpose::Check, |mut plan, _| {
-            plan.open_outputs()?;
+            let outputs = plan.open_outputs()?;
             staged::check(&plan)?;
-            Ok(plan.catalog.advice())
+            work(&plan, outputs)
         })
     }
 

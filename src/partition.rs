@@ -3,8 +3,9 @@
 //! Rows come in on standard input as JSON Lines. One line goes out for each: its rows, or its reject.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use indexmap::IndexMap;
 use serde_json::json;
 
 use crate::compile::ir::{Op, Phase};
@@ -35,34 +36,11 @@ impl Partition {
                 .at(job.place(&[&key[..], &["table"]].concat()))
                 .remedy("remove the table from the job, and write the rows that come back"));
         }
-        let mut types = indexmap::IndexMap::new();
-        for (name, given) in columns {
-            types.insert(name.clone(), given.parse::<Type>()?);
-        }
-        // The job's own types come last, and so count. A format is for text, and not for what is a date already.
-        for (name, declared) in &whole.types {
-            let given = types.shift_remove(name).unwrap_or(Type::Text);
-            if given == Type::Text
-                && matches!(declared, Type::Decimal | Type::Float)
-                && whole.decimal.is_none()
-            {
-                return Err(refusal(&format!(
-                    "each would guess the decimal mark of `{name}` from its own rows"
-                ))
-                .at(job.place(&["source", "types", name]))
-                .remedy("set `decimal = \".\"` or `decimal = \",\"` under [source]"));
-            }
-            let is_date = matches!(given, Type::Date(_) | Type::DateTime(_));
-            types.insert(
-                name.clone(),
-                if is_date { declared.kind().name().parse()? } else { declared.clone() },
-            );
-        }
         job.source = SourceSpec {
             path: Some("-".into()),
             format: Some(SourceFormat::Jsonl),
             columns: Some(columns.iter().map(|(name, _)| name.clone()).collect()),
-            types,
+            types: types(&job, columns)?,
             nulls: whole.nulls.clone(),
             decimal: whole.decimal,
             ..SourceSpec::default()
@@ -83,11 +61,8 @@ impl Partition {
         self.0.with_plan(options, Purpose::Check, |mut plan, _| {
             refuse_dependent_rows(&plan)?;
             plan.open_outputs()?;
-            let Plan { job, program, catalog, databases, .. } = &plan;
-            let documents = program.script.documents.iter().filter(|_| job.script.is_some());
-            let files = documents.chain([&job.document]).map(|document| document.path.as_path());
-            let files: Vec<&Path> =
-                files.chain(databases.files()).chain(catalog.files().iter().map(PathBuf::as_path)).collect();
+            let Plan { job, program, .. } = &plan;
+            let files: Vec<&Path> = plan.supporting_files().collect();
             let outputs = job.destinations().zip(&program.outputs).map(|((key, _), output)| {
                 let columns = output.columns.iter().map(|column| {
                     let kinds: Vec<&str> =
@@ -129,6 +104,27 @@ impl Partition {
     }
 }
 
+/// The types that come in, with the job's own in their place where it has any.
+fn types(job: &Job, columns: &[(String, String)]) -> Result<IndexMap<String, Type>> {
+    let mut types = IndexMap::new();
+    for (name, given) in columns {
+        types.insert(name.clone(), given.parse::<Type>()?);
+    }
+    for (name, declared) in &job.source.types {
+        let given = types.shift_remove(name).unwrap_or(Type::Text);
+        let has_mark = given == Type::Text && matches!(declared, Type::Decimal | Type::Float);
+        if has_mark && job.source.decimal.is_none() {
+            return Err(refusal(&format!("each would guess the decimal mark of `{name}` from its own rows"))
+                .at(job.place(&["source", "types", name]))
+                .remedy("set `decimal = \".\"` or `decimal = \",\"` under [source]"));
+        }
+        // A format is for text, and not for what is a date already.
+        let is_date = matches!(given, Type::Date(_) | Type::DateTime(_));
+        types.insert(name.clone(), if is_date { declared.kind().name().parse()? } else { declared.clone() });
+    }
+    Ok(types)
+}
+
 /// The reason for a reject, or else `[output, values]` for each row. A value is `"kind:text"` or null.
 fn answer(job: &Job, step: &Step) -> Option<serde_json::Value> {
     if let Ending::Rejected(error) = step.ending? {
@@ -149,11 +145,12 @@ fn answer(job: &Job, step: &Step) -> Option<serde_json::Value> {
 /// Refuses a job whose answer would depend on how the rows are split.
 fn refuse_dependent_rows(Plan { program, .. }: &Plan) -> Result<()> {
     let (script, effects) = (&program.script, &program.effects);
-    let mut found =
-        (effects.changes_state.map(|span| ("it changes state, which no other partition would see", span)))
-            .or(effects
-                .writes
-                .map(|span| ("a lookup writes, and each partition has only a copy of the database", span)));
+    let state =
+        effects.changes_state.map(|span| ("it changes state, which no other partition would see", span));
+    let writes = effects
+        .writes
+        .map(|span| ("a lookup writes, and each partition has only a copy of the database", span));
+    let mut found = state.or(writes);
     script.inlined.visit(&[Phase::Start, Phase::Finish], &mut |expr| {
         found.get_or_insert(("start() and finish() would run once for each partition", expr.span));
     });

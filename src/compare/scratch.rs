@@ -10,8 +10,8 @@ use rusqlite::backup::{Backup, StepResult};
 use rusqlite::{Connection, OpenFlags};
 use tempfile::TempDir;
 
-use crate::job::{Delimiter, DestinationSpec, ErrorsSpec, Job, OutputFormat, is_standard_stream};
-use crate::plan::{Purpose, identity};
+use crate::job::{DestinationSpec, ErrorsSpec, Job, OutputFormat, is_standard_stream};
+use crate::plan::identity;
 use crate::sqlite::written_paths;
 use crate::{Error, Options, Result};
 
@@ -63,9 +63,7 @@ impl Scratch {
         // The output files are still the real ones, so that the check sees one that is also an input.
         let options =
             Options { source: scratch.source.clone(), report: options.report.clone(), ..Options::default() };
-        let checked = scratch.job.with_plan(&options, Purpose::Check, |mut plan, _| {
-            plan.open_outputs()?;
-            crate::staged::check(&plan)?;
+        let checked = scratch.job.with_checked_plan(&options, |plan, _| {
             Ok(plan.program.outputs.iter().map(|output| output.names.to_vec()).collect())
         });
         scratch.columns = checked.map_err(|error| scratch.in_real_terms(error))?;
@@ -225,14 +223,10 @@ impl Scratch {
 
 impl Form {
     fn of(spec: &DestinationSpec) -> Self {
-        let name = spec.path.as_deref().unwrap_or("".as_ref()).to_string_lossy().to_lowercase();
-        let extension = name.trim_end_matches(".gz").rsplit('.').next().unwrap_or_default();
-        let stated = spec.delimiter.clone().and_then(|text| Delimiter::try_from(text).ok());
-        let usual = if matches!(extension, "tsv" | "tab") { b'\t' } else { b',' };
-        match (spec.format, extension) {
-            (Some(OutputFormat::Jsonl), _) | (None, "jsonl" | "ndjson") => Self::Jsonl,
-            _ => Self::Csv {
-                delimiter: stated.map_or(usual, |stated| stated.0),
+        match spec.format() {
+            OutputFormat::Jsonl => Self::Jsonl,
+            OutputFormat::Csv => Self::Csv {
+                delimiter: spec.delimiter().unwrap_or(b','),
                 has_header: spec.header != Some(false),
             },
         }

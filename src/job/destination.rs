@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::{Job, Key, Values};
-use crate::{Error, Result};
+use super::{Delimiter, Job, Key, Values};
+use crate::Result;
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -64,6 +64,27 @@ macro_rules! first_stated {
 }
 
 impl DestinationSpec {
+    /// The end of the file's name that tells its format, in lower case and without `.gz`.
+    pub(crate) fn extension(&self) -> String {
+        let name = self.path.as_deref().unwrap_or("".as_ref()).to_string_lossy().to_lowercase();
+        name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, extension)| extension).into()
+    }
+
+    /// The format of a file: as stated, or else by its name.
+    pub(crate) fn format(&self) -> OutputFormat {
+        let is_jsonl = matches!(&*self.extension(), "jsonl" | "ndjson");
+        self.format.unwrap_or(if is_jsonl { OutputFormat::Jsonl } else { OutputFormat::Csv })
+    }
+
+    /// The delimiter of a CSV file, likewise.
+    pub(crate) fn delimiter(&self) -> Result<u8, &'static str> {
+        match &self.delimiter {
+            Some(text) => Delimiter::try_from(text.clone()).map(|delimiter| delimiter.0),
+            None if matches!(&*self.extension(), "tsv" | "tab") => Ok(b'\t'),
+            None => Ok(b','),
+        }
+    }
+
     /// Refuses keys that do not go together. The spec stands at `key` in the job.
     pub(crate) fn check(&self, job: &Job, key: Key) -> Result<()> {
         let of_file =
@@ -83,7 +104,7 @@ impl DestinationSpec {
         Err(if let Some(name) = of_file {
             wrong(name, "is for a file, and this output is a table")
                 .remedy("remove it; the file that holds a table is named by `database`")
-        } else if self.database.is_none() && job.database.is_none() {
+        } else if job.database_of(&self.database).is_none() {
             wrong("table", "needs a database").remedy("add `database = \"FILE.db\"`")
         } else if let Some(name) = of_dimension.filter(|_| self.mode != Some(TableMode::Dimension)) {
             wrong(name, "is for `mode = \"dimension\"`")
@@ -101,13 +122,6 @@ impl DestinationSpec {
         } else {
             return Ok(());
         })
-    }
-}
-
-impl Job {
-    /// A mistake that points at `name` in the section at `key`.
-    pub(crate) fn mistake_in(&self, key: Key, name: &str, message: impl Into<String>) -> Error {
-        self.mistake(&[key, &[name]].concat(), message)
     }
 }
 

@@ -1,7 +1,8 @@
-//! The job file: its keys, and errors that point at them.
+//! The job file: its keys, and the paths that they name.
 
 mod destination;
 mod lookup;
+mod mistakes;
 mod params;
 mod settings;
 mod source;
@@ -12,7 +13,6 @@ use std::sync::Arc;
 use bytesize::ByteSize;
 use indexmap::IndexMap;
 use serde::Deserialize;
-use toml::de::{DeTable, DeValue};
 
 pub use destination::*;
 pub use lookup::*;
@@ -20,7 +20,7 @@ pub(crate) use params::Values;
 pub use settings::*;
 pub use source::*;
 
-use crate::error::{Document, Place};
+use crate::error::Document;
 use crate::{Error, ErrorKind, Result};
 
 /// A job, as its file describes it.
@@ -77,7 +77,7 @@ impl Job {
     /// Reads a job from text. Its paths are relative to the folder of `path`, which need not exist.
     pub fn parse(text: &str, path: impl AsRef<Path>) -> Result<Job> {
         let document = Arc::new(Document { path: path.as_ref().into(), text: text.into() });
-        let job: Job = toml::from_str(text).map_err(|error| explain(&error, &document))?;
+        let job: Job = toml::from_str(text).map_err(|error| mistakes::explain(&error, &document))?;
         Ok(Job { document, ..job })
     }
 
@@ -125,41 +125,15 @@ impl Job {
         paths
     }
 
+    /// The database of a section: its `own`, or else the job's.
+    pub(crate) fn database_of<'j>(&'j self, own: &'j Option<PathBuf>) -> Option<&'j Path> {
+        own.as_deref().or(self.database.as_deref())
+    }
+
     /// The destination, then the named outputs, each with its key in the job file.
     pub(crate) fn destinations(&self) -> impl Iterator<Item = (Vec<&str>, &DestinationSpec)> {
         let named = self.outputs.iter().map(|(name, spec)| (vec!["outputs", name.as_str()], spec));
         std::iter::once((vec!["destination"], &self.destination)).chain(named)
-    }
-
-    /// A mistake that points at `key`, or at the nearest table around it that the file has.
-    pub(crate) fn mistake(&self, key: Key, message: impl Into<String>) -> Error {
-        Error::mistake(message).at(self.place(key))
-    }
-
-    pub(crate) fn place(&self, key: Key) -> Option<Place> {
-        let root = DeValue::Table(DeTable::parse(&self.document.text).ok()?.into_inner());
-        let (mut value, mut range) = (&root, None);
-        for name in key {
-            let Some((name, inner)) = value.as_table().and_then(|table| table.get_key_value(*name)) else {
-                break;
-            };
-            value = inner.get_ref();
-            range = Some(if value.is_table() { name.span() } else { inner.span() });
-        }
-        Some(Place { document: self.document.clone(), range: range? })
-    }
-
-    /// The place of the word at byte `offset` of `text`, which is part of the value of `key`.
-    pub(crate) fn place_within(&self, key: Key, text: &str, offset: usize) -> Option<Place> {
-        let mut place = self.place(key)?;
-        let written = &self.document.text[place.range.clone()];
-        // With escapes in the value, offsets do not carry over; the whole value is marked then.
-        if let (Some(start), Some(rest)) = (written.find(text), text.get(offset..)) {
-            let start = place.range.start + start + offset;
-            let word = rest.find(|letter: char| !letter.is_alphanumeric() && !"_.$:".contains(letter));
-            place.range = start..start + word.unwrap_or(rest.len());
-        }
-        Some(place)
     }
 }
 
@@ -171,29 +145,4 @@ pub(crate) fn is_standard_stream(path: &Path) -> bool {
 /// Whether a path is `-`, or names something other than a regular file, such as a pipe.
 pub(crate) fn is_not_a_file(path: &Path) -> bool {
     is_standard_stream(path) || path.metadata().is_ok_and(|found| !found.is_file())
-}
-
-/// Turns serde's "unknown field `x`, expected one of `a`, `b`" into a suggestion.
-fn explain(error: &toml::de::Error, document: &Arc<Document>) -> Error {
-    let message = error.message();
-    let mut names = message.split('`').skip(1).step_by(2);
-    let unknown = [("unknown field", "key"), ("unknown variant", "value"), ("unknown type", "type")];
-    let explained = match (unknown.iter().find(|(start, _)| message.starts_with(start)), names.next()) {
-        (Some((_, what)), Some(wrong)) => {
-            Error::mistake(format!("unknown {what} `{wrong}`")).suggest(wrong, names)
-        }
-        _ => in_toml_terms(message),
-    };
-    explained.at(Place { document: document.clone(), range: error.span().unwrap_or(0..0) })
-}
-
-/// Serde's message, with a remedy for a single value where a list or a table belongs.
-fn in_toml_terms(message: &str) -> Error {
-    let shapes = [("a sequence", "a list", "[\"a\"]"), ("a map", "a table", "{ name = \"a\" }")];
-    match shapes.iter().find(|(expected, ..)| message.ends_with(&format!("expected {expected}"))) {
-        Some((_, shape, example)) => {
-            Error::mistake(format!("this must be {shape}")).remedy(format!("write it like {example}"))
-        }
-        None => Error::mistake(message.replace("missing field", "missing key")),
-    }
 }

@@ -152,13 +152,3 @@ impl SourceSpec {
         refuse(&[("last_row", backwards)], "comes before `first_row`")
     }
 }
-
-impl Job {
-    /// Refuses the first of `keys`, in the table at `table`, that is marked as set.
-    pub(crate) fn refuse_keys(&self, table: Key, keys: &[(&str, bool)], reason: &str) -> Result<()> {
-        match keys.iter().find(|(_, set)| *set) {
-            Some((name, _)) => Err(self.mistake(&[table, &[*name]].concat(), format!("`{name}` {reason}"))),
-            None => Ok(()),
-        }
-    }
-}

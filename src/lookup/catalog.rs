@@ -46,7 +46,7 @@ impl Catalog {
         let nowhere = Arc::new(Database::empty(job));
         let (mut sites, mut definitions) = (Vec::<(Arc<Database>, Handle)>::new(), Vec::new());
         for (name, spec) in &job.lookups {
-            let path = spec.database.as_ref().or(job.database.as_ref());
+            let path = job.database_of(&spec.database);
             let database = path.map_or(nowhere.clone(), |path| databases.get(path));
             let site =
                 sites.iter().position(|(known, _)| Arc::ptr_eq(known, &database)).unwrap_or(sites.len());

@@ -5,7 +5,7 @@ use crate::compile::ir::{Phase, Span};
 use crate::data::Owned;
 use crate::job::{Job, RejectLimit};
 use crate::lookup::Tally;
-use crate::plan::{Plan, run_sql};
+use crate::plan::{Plan, When};
 use crate::read::Rows;
 use crate::report::grouped;
 use crate::restart::Position;
@@ -217,7 +217,7 @@ impl<'r> Ledger<'r> {
             options.monitor.publishing(|| self.outputs.publish_files())?;
         } else if !self.outputs.pipe_closed {
             self.outputs.finish_tables()?;
-            run_sql(job, databases, "after").map_err(|error| error.into_kind(ErrorKind::Failure))?;
+            When::After.run(job, databases).map_err(|error| error.into_kind(ErrorKind::Failure))?;
             if let Some(restart) = restart {
                 restart
                     .save(&Position { finished: true, ..self.position(state) }, &self.uncommitted_rejects)?;

@@ -60,7 +60,7 @@ pub(crate) enum Ending {
 
 impl<'r> Runner<'r> {
     pub fn new(plan: &'r Plan, native: Option<&'r Native<'r>>) -> Self {
-        let context = Context::new(plan.job.limits, plan.position.now);
+        let context = plan.context();
         Self {
             plan,
             native,

@@ -34,7 +34,7 @@ impl Query {
             }
         };
         let key = &[key, &[name]].concat();
-        let path = spec.database.as_ref().or(job.database.as_ref());
+        let path = job.database_of(&spec.database);
         let database =
             databases.get(path.ok_or_else(|| job.mistake(key, format!("a `{name}` needs a `database`")))?);
         let handle = database.connect()?;

@@ -7,9 +7,8 @@ use crate::Result;
 use crate::job::{Job, Key};
 use crate::sqlite::{Database, Databases, Footprint, changes_rows, quote};
 
-/// The database of a section: its own, or else the job's.
 pub(super) fn database_of(job: &Job, databases: &Databases, own: &Option<PathBuf>) -> Option<Arc<Database>> {
-    own.as_ref().or(job.database.as_ref()).map(|path| databases.get(path))
+    job.database_of(own).map(|path| databases.get(path))
 }
 
 /// The database that holds the checkpoint, if nothing that the job writes is outside it.

@@ -63,7 +63,7 @@ pub(super) fn called(sql: &str) -> BTreeSet<String> {
 pub(super) fn register(connection: &Connection, plan: &Plan, sql: &str) -> rusqlite::Result<()> {
     let mut known = connection.prepare("SELECT 1 FROM pragma_function_list WHERE name = ?")?;
     for name in called(sql) {
-        let context = RefCell::new(Context::new(plan.job.limits, plan.position.now));
+        let context = RefCell::new(plan.context());
         let (name, builtins) = (name.as_str(), functions::named(&name));
         if name == "rhai_failed" {
             connection

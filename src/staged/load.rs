@@ -7,7 +7,6 @@ use super::functions::plain;
 use super::site::Site;
 use super::stage::{Content, Stage};
 use crate::data::{Arena, RowBuffer, Value};
-use crate::functions::Context;
 use crate::plan::Plan;
 use crate::pump::{Feed, Input, Ledger, Segment};
 use crate::read::{Chunk, Recording, Spool};
@@ -72,7 +71,7 @@ fn decode(
 
     let (mut loaded, mut recording) = (Loaded::default(), Recording::default());
     let (mut chunk, mut arena, mut number) = (Chunk::default(), Arena::new(), 0);
-    let mut context = Context::new(plan.job.limits, plan.position.now);
+    let mut context = plan.context();
     let is_over = |loaded: &Loaded, number| {
         number >= input.window.end
             || loaded.rejects.failure.is_some()

@@ -117,7 +117,7 @@ pub(crate) fn check(plan: &Plan) -> Result<()> {
 
 /// The SQL that a staged run would use. A mistake gives the line and the reason why there is none.
 pub(crate) fn sql(plan: &Plan) -> Result<String> {
-    Ok(plan.job.params.redact(&Query::new(plan)?.sql))
+    Ok(Query::new(plan)?.sql)
 }
 
 fn is_by_row(plan: &Plan) -> bool {

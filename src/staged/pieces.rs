@@ -85,7 +85,7 @@ impl Pieces {
             plan,
             pieces: self,
             native: Native::with_pieces(&plan.program, &definitions).ok(),
-            context: Context::new(plan.job.limits, plan.position.now),
+            context: plan.context(),
             session: Session { lookups: Lookups::new(&plan.catalog)?, state: state.clone() },
             batch: Batch::new([]),
         };

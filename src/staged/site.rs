@@ -21,20 +21,14 @@ impl Site {
     /// Only the writer's connection sees what a run has written, so a written database comes first.
     pub fn open(plan: &Plan) -> Result<Self> {
         let job = &plan.job;
-        let of_lookups =
-            job.lookups.values().filter_map(|spec| spec.database.as_ref().or(job.database.as_ref()));
-        let default = job.database.iter().filter(|_| job.staged.is_some());
-        let of_source = job
-            .source
-            .database
-            .as_ref()
-            .or(job.database.as_ref())
-            .filter(|_| job.source.path.is_none() && job.tables.is_empty());
-        let mut paths: Vec<&Path> = default.chain(of_lookups).map(AsRef::as_ref).collect();
-        paths.sort_by_key(|path| !plan.databases.get(path).is_written());
-        paths.extend(
-            of_source.map(|path| path.as_path()).filter(|path| !plan.databases.get(path).is_written()),
-        );
+        let is_written = |path: &Path| plan.databases.get(path).is_written();
+        let of_lookups = job.lookups.values().filter_map(|spec| job.database_of(&spec.database));
+        let default = job.database.as_deref().filter(|_| job.staged.is_some());
+        let mut paths: Vec<&Path> = default.into_iter().chain(of_lookups).collect();
+        paths.sort_by_key(|path| !is_written(path));
+        if job.source.path.is_none() && job.tables.is_empty() {
+            paths.extend(job.database_of(&job.source.database).filter(|path| !is_written(path)));
+        }
         let (database, handle) = plan.catalog.connect(paths.first().copied())?;
         let mut others: Vec<Arc<Database>> = Vec::new();
         for other in paths.into_iter().map(|path| plan.databases.get(path)) {

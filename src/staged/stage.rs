@@ -147,7 +147,7 @@ impl Stage {
     /// Makes `stage` a view of a source that is in the site's database, if that gives the same rows.
     pub fn try_view(&self, plan: &Plan, site: &Site, sql: &str) -> Result<bool> {
         let (job, spec) = (&plan.job, &plan.job.source);
-        let path = spec.database.as_ref().or(job.database.as_ref()).filter(|_| spec.path.is_none());
+        let path = job.database_of(&spec.database).filter(|_| spec.path.is_none());
         let is_here =
             path.is_some_and(|path| site.is(&plan.databases.get(path))) && !site.database.is_written();
         let is_verbatim = spec.types.is_empty() && spec.nulls.is_empty() && spec.join.is_none();

@@ -47,7 +47,7 @@ pub(crate) fn passed_on<T>(
     let listed = spec.columns.iter().chain([&spec.key, &spec.versioned, &spec.overwrite]).flatten();
     let mut names: Vec<String> =
         listed.chain(&spec.effective).filter(|name| !is_assigned(name)).cloned().collect();
-    if let (Some(table), Some(path)) = (&spec.table, spec.database.as_ref().or(job.database.as_ref()))
+    if let (Some(table), Some(path)) = (&spec.table, job.database_of(&spec.database))
         && assigned.is_empty()
         && spec.columns.is_none()
     {

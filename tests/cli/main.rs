@@ -35,6 +35,7 @@ fn map_prints_only_rows_and_takes_what_a_job_would_say() {
     }
     assert_has(&scratch.expect(2, "rowpump map 'dst.q = src.qyt' in.csv"), "did you mean `qty`");
     assert_has(&scratch.expect(2, "rowpump map copy.rhai in.csv --destination in.csv"), "also an input");
+    scratch.expect(0, "rowpump map 'dst = src' in.csv --destination script --report options");
     assert_has(
         &scratch.expect(3, "rowpump map copy.rhai names.csv -t name=int --rejects bad.csv"),
         "1 rejected",

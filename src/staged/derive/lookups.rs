@@ -51,7 +51,7 @@ pub fn routes(plan: &Plan, site: &Site, connection: &Connection, this: &str) -> 
     });
     let route = |(id, spec): (usize, &crate::job::LookupSpec)| {
         let statement = &plan.catalog.definition(id).statement.to;
-        let is_here = site.is(&statement.database) || spec.database.is_none() && plan.job.database.is_none();
+        let is_here = site.is(&statement.database) || plan.job.database_of(&spec.database).is_none();
         let mut route = Route { is_here, creation: creation::judge(plan, id, &calls), ..Route::default() };
         let is_hidden = ["stage", "found"].iter().any(|own_table| mentions(&spec.sql, own_table));
         if calls[id] > 0 && is_here && statement.footprint.deterministic && !is_hidden {

@@ -7,7 +7,7 @@ use wide::u8x16;
 use super::digits;
 use crate::Result;
 use crate::data::Value;
-use crate::job::{Delimiter, DestinationSpec, Job, Key, LineEnd, Quoting};
+use crate::job::{DestinationSpec, Job, Key, LineEnd, Quoting};
 
 /// Text up to this long is checked and copied without a loop or a call.
 const SHORT: usize = 32;
@@ -41,13 +41,9 @@ impl Default for Dialect {
 }
 
 impl Dialect {
-    pub(super) fn new(job: &Job, key: Key, spec: &DestinationSpec, extension: &str) -> Result<Self> {
+    pub(super) fn new(job: &Job, key: Key, spec: &DestinationSpec) -> Result<Self> {
         let mistake = |name, message| job.mistake(&[key, &[name]].concat(), message);
-        let delimiter = match &spec.delimiter {
-            Some(text) => Delimiter::try_from(text.clone()).map_err(|why| mistake("delimiter", why))?.0,
-            None if matches!(extension, "tsv" | "tab") => b'\t',
-            None => b',',
-        };
+        let delimiter = spec.delimiter().map_err(|why| mistake("delimiter", why))?;
         let (quoting, line_end) =
             (spec.quote.unwrap_or(Quoting::Needed), spec.line_end.unwrap_or(LineEnd::Lf));
         let (null, spreadsheet) = (spec.null.clone().unwrap_or_default(), spec.spreadsheet == Some(true));

@@ -35,13 +35,10 @@ enum Format {
 impl Encoder {
     /// Checks the file options of `spec`, which stands at `key` in the job.
     pub fn new(job: &Job, key: Key, spec: &DestinationSpec, names: &[String]) -> Result<Self> {
-        let name = spec.path.as_ref().map(|path| path.to_string_lossy().to_lowercase()).unwrap_or_default();
-        let extension = name.trim_end_matches(".gz").rsplit_once('.').map_or("", |(_, extension)| extension);
+        let extension = spec.extension();
         let mut header = Vec::from(if spec.bom == Some(true) { "\u{feff}" } else { "" });
-        let format = match (spec.format, extension) {
-            (Some(OutputFormat::Jsonl), _) | (None, "jsonl" | "ndjson") => {
-                Format::Jsonl(Objects::new(job, key, spec, names)?)
-            }
+        let format = match (spec.format, &*extension) {
+            _ if spec.format() == OutputFormat::Jsonl => Format::Jsonl(Objects::new(job, key, spec, names)?),
             (None, "json" | "xlsx" | "xls" | "parquet" | "db" | "sqlite" | "zip") => {
                 let message =
                     format!("rowpump writes CSV and JSON Lines to a `path`, not .{extension} files");
@@ -50,7 +47,7 @@ impl Encoder {
                     .remedy("end the name in .csv or .jsonl, or set `format`"));
             }
             _ => {
-                let dialect = Dialect::new(job, key, spec, extension)?;
+                let dialect = Dialect::new(job, key, spec)?;
                 if spec.header != Some(false) && !names.is_empty() {
                     dialect
                         .row(&names.iter().map(|name| Value::Text(name)).collect::<Vec<_>>(), &mut header)?;
@@ -58,7 +55,9 @@ impl Encoder {
                 Format::Csv(dialect)
             }
         };
-        Ok(Self { format, header, gzip: name.ends_with(".gz") })
+        let gzip =
+            spec.path.as_ref().is_some_and(|path| path.to_string_lossy().to_lowercase().ends_with(".gz"));
+        Ok(Self { format, header, gzip })
     }
 
     /// Appends what comes before the first row.

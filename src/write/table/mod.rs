@@ -57,7 +57,7 @@ impl Table {
         resuming: bool,
     ) -> Result<Self> {
         spec.check(job, key)?;
-        let path = spec.database.as_ref().or(job.database.as_ref());
+        let path = job.database_of(&spec.database);
         let database = databases.get(path.expect("`check` requires a database"));
         let handle = database.connect()?;
         let connection = handle.lock();

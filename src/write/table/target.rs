@@ -223,8 +223,9 @@ impl Setup<'_> {
     /// Whether a lookup or another output of the job might change the table's rows.
     pub fn is_shared(&self, target: &Target) -> Result<bool> {
         let is_here = |own: &Option<_>| {
-            let path: Option<&std::path::PathBuf> = own.as_ref().or(self.job.database.as_ref());
-            path.is_some_and(|path| Arc::ptr_eq(&self.databases.get(path), self.database))
+            self.job
+                .database_of(own)
+                .is_some_and(|path| Arc::ptr_eq(&self.databases.get(path), self.database))
         };
         let is_target = |name: &str| name.eq_ignore_ascii_case(&target.schema.name);
         for lookup in self.job.lookups.values() {
