@@ -52,10 +52,8 @@ pub(crate) fn run<'r>(
         Session { lookups: Lookups::new(&plan.catalog)?, state: State::new(plan.position.state.clone()) };
     let batch = batch_of_values(plan, &outputs);
     let mut stepper = Stepper { plan, runner, outputs, session, batch, visit };
-    if stepper.function(Phase::Start, "start()", 0)?.is_break() {
-        return stepper.function(Phase::Finish, "finish()", 0).map(|_| false);
-    }
-    match stepper.rows(source, limit)? {
+    let is_stopped = stepper.function(Phase::Start, "start()", 0)?.is_break();
+    match if is_stopped { Some(0) } else { stepper.rows(source, limit)? } {
         Some(read) => stepper.function(Phase::Finish, "finish()", read).map(|_| false),
         None => Ok(true),
     }
@@ -124,25 +122,13 @@ impl<V: FnMut(Step) -> Result<()>> Stepper<'_, V> {
     fn script(&mut self, phase: Phase, row: SourceRow) -> Result<Ending> {
         let Self { plan, runner, outputs, session, batch, .. } = self;
         plan.databases.savepoint()?;
-        let mut ending = runner.run(phase, row, session, batch)?;
+        let ending = runner.run(phase, row, session, batch)?;
         if outputs.tables().next().is_none() {
             return plan.databases.release(true).map(|()| ending);
         }
         // Writing takes the rows out of a batch, and they are still to be shown.
-        match outputs.write_tables(&mut batch.clone()) {
-            Ok(()) => plan.databases.release(true)?,
-            Err(refusal) if refusal.kind() == ErrorKind::Row => {
-                plan.databases.release(false)?;
-                outputs.rolled_back();
-                session.lookups.rolled_back(&plan.catalog);
-                session.state.undo_to(0);
-                batch.undo_row();
-                ending = Ending::Rejected(refusal);
-            }
-            Err(failure) => return Err(failure),
-        }
-        session.lookups.destinations_changed(&plan.catalog);
-        Ok(ending)
+        let refusal = pump::write_row(plan, session, outputs, &mut batch.clone(), 0, true)?;
+        Ok(refusal.inspect(|_| batch.undo_row()).map_or(ending, Ending::Rejected))
     }
 
     /// Breaks after `stop()`.

@@ -19,7 +19,7 @@ pub(crate) use ledger::{Ledger, Segment};
 pub(crate) use runner::{Ending, Runner, StandIn};
 pub(crate) use schedule::Schedule;
 pub(crate) use threads::{STACK_SIZE, with_large_stack};
-pub(crate) use worker::{Shared, Worker};
+pub(crate) use worker::{Shared, Worker, write_row};
 
 use self::turnstile::Turnstile;
 use crate::compile::ir::Phase;

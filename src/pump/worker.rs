@@ -178,7 +178,7 @@ impl<'w, 'r> Worker<'w, 'r> {
                     not_undone = refusal;
                 }
                 if careful {
-                    self.roll_back(session, &mut ledger.outputs, 0);
+                    roll_back(plan, session, &mut ledger.outputs, 0);
                     self.batch.clear();
                     continue;
                 }
@@ -291,28 +291,12 @@ impl<'w, 'r> Worker<'w, 'r> {
             plan.databases.savepoint()?;
         }
         let ending = self.runner.run(Phase::Row, row, session, &mut self.batch)?;
-        let refusal = tables.write_tables(&mut self.batch).err();
-        if survivable && refusal.as_ref().is_none_or(|error| error.kind() == ErrorKind::Row) {
-            plan.databases.release(refusal.is_none())?;
-        }
-        session.lookups.destinations_changed(&plan.catalog);
-        match refusal {
-            None => Ok(ending),
-            Some(error) if error.kind() == ErrorKind::Row => {
-                self.roll_back(session, tables, state);
-                self.batch.undo_row();
-                self.expects_refusal = true;
-                Ok(Ending::Rejected(error))
-            }
-            Some(error) => Err(error),
-        }
-    }
-
-    /// Brings what the run remembers in line with databases that were rolled back.
-    fn roll_back(&self, session: &mut Session, outputs: &mut Outputs, state: usize) {
-        outputs.rolled_back();
-        session.lookups.rolled_back(&self.shared.plan.catalog);
-        session.state.undo_to(state);
+        let Some(refusal) = write_row(plan, session, tables, &mut self.batch, state, survivable)? else {
+            return Ok(ending);
+        };
+        self.batch.undo_row();
+        self.expects_refusal = true;
+        Ok(Ending::Rejected(refusal))
     }
 
     /// Tells the lookups which keys are coming, so that they can fetch them together.
@@ -352,6 +336,31 @@ fn columns<'a>(
 ) -> impl Iterator<Item = Value<'a>> {
     let row = rows.get(index).ok();
     names.iter().map(move |name| row.map_or(Value::Null, |row| row[program.source_slots[*name]]))
+}
+
+/// Writes one source row's batch to the tables, and ends its savepoint. If a table refuses it, this gives
+/// the error, and takes the state back to the mark `state`.
+pub(crate) fn write_row(
+    plan: &Plan,
+    session: &mut Session,
+    tables: &mut Outputs,
+    batch: &mut Batch,
+    state: usize,
+    has_savepoint: bool,
+) -> Result<Option<Error>> {
+    let refusal = refusal(tables.write_tables(batch))?;
+    if has_savepoint {
+        plan.databases.release(refusal.is_none())?;
+    }
+    session.lookups.destinations_changed(&plan.catalog);
+    Ok(refusal.inspect(|_| roll_back(plan, session, tables, state)))
+}
+
+/// Brings what the run remembers in line with databases that were rolled back.
+fn roll_back(plan: &Plan, session: &mut Session, outputs: &mut Outputs, state: usize) {
+    outputs.rolled_back();
+    session.lookups.rolled_back(&plan.catalog);
+    session.state.undo_to(state);
 }
 
 /// The error, if a table refused a row.
