@@ -33,7 +33,7 @@ struct Cursor {
     /// The source row that was asked for last, and the furthest so far.
     latest: u64,
     furthest: u64,
-    scripted: u64,
+    left_to_script: u64,
     /// Why derived SQL ended early, which leaves the rest of the rows to the script.
     broke_off: Option<String>,
     arena: Arena,
@@ -50,14 +50,15 @@ impl<'s, 'e> Answers<'s, 'e> {
 
     /// Tells the report of the rows that SQL did not answer.
     pub fn report(self, report: &mut Report) {
-        let Some(Cursor { scripted, broke_off, .. }) = self.cursor().take() else { return };
+        let Some(Cursor { left_to_script, broke_off, .. }) = self.cursor().take() else { return };
         let why = match broke_off {
             Some(error) => format!("after an error in it: {error}"),
             None => "because they fail, or take a path that it cannot follow".into(),
         };
-        report.left_to_script = Some(scripted);
+        report.left_to_script = Some(left_to_script);
         report.notes.extend(
-            (scripted > 0).then(|| format!("the SQL left {} rows to the script, {why}", grouped(scripted))),
+            (left_to_script > 0)
+                .then(|| format!("the SQL left {} rows to the script, {why}", grouped(left_to_script))),
         );
     }
 }
@@ -73,7 +74,7 @@ impl StandIn for Answers<'_, '_> {
             used: 0,
             latest: 0,
             furthest: 0,
-            scripted: 0,
+            left_to_script: 0,
             broke_off: None,
             arena,
         });
@@ -101,7 +102,7 @@ impl StandIn for Answers<'_, '_> {
             Ok(false) | Err(_) => None,
         };
         batch.undo_row();
-        cursor.scripted += u64::from(is_new && ending.is_none());
+        cursor.left_to_script += u64::from(is_new && ending.is_none());
         Ok(ending)
     }
 }

@@ -4,9 +4,11 @@ use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use super::exact::Cell;
 use super::functions::plain;
+use super::query::Query;
 use super::site::Site;
 use super::stage::{Content, Stage};
 use crate::data::{Arena, RowBuffer, Value};
+use crate::functions::Context;
 use crate::plan::Plan;
 use crate::pump::{Feed, Input, Ledger, Segment};
 use crate::read::{Chunk, Recording, Spool};
@@ -29,21 +31,15 @@ pub(super) struct Loaded {
 }
 
 /// Reads the source once, as far as the run can get. With no `site`, it only looks for bad records.
-/// The reader of `input` is left empty, or set to read the same again if `replays`.
-pub(super) fn load(
-    plan: &Plan,
-    stage: &Stage,
-    site: Option<&Site>,
-    input: &mut Input,
-    replays: bool,
-) -> Result<Loaded> {
+/// The reader of `input` is left empty, or set to read the same again if the pump will need the rows.
+pub(super) fn load(query: &Query, stage: &Stage, site: Option<&Site>, input: &mut Input) -> Result<Loaded> {
     let (sender, receiver) = sync_channel(4);
     std::thread::scope(|scope| {
         let inserter = scope.spawn(move || match site {
             Some(site) => insert(stage, site, receiver),
             None => receiver.into_iter().try_for_each(|_| Ok(())),
         });
-        let loaded = decode(plan, stage, input, replays, sender);
+        let loaded = decode(query.plan, stage, input, query.by_row, sender);
         inserter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(loaded)
     })
 }
@@ -55,16 +51,15 @@ fn decode(
     replays: bool,
     sender: SyncSender<RowBuffer>,
 ) -> Result<Loaded> {
-    let source_position = |(_, content): &(String, Content)| match *content {
-        Content::Plain(position) | Content::Exact(position) => Some(position),
-        Content::File => None,
-    };
-    let mut used: Vec<usize> = stage.columns.iter().filter_map(source_position).collect();
+    let mut used: Vec<usize> =
+        stage.columns.iter().filter_map(|(_, content)| content.source_position()).collect();
     used.sort_unstable();
     used.dedup();
-    let slot =
-        |column| source_position(column).map_or(0, |position| used.partition_point(|used| *used < position));
-    let slots: Vec<(usize, Content)> = stage.columns.iter().map(|column| (slot(column), column.1)).collect();
+    let slot = |content: Content| {
+        content.source_position().map_or(0, |wanted| used.partition_point(|used| *used < wanted))
+    };
+    let slots: Vec<(usize, Content)> =
+        stage.columns.iter().map(|(_, content)| (slot(*content), *content)).collect();
     let decoder = input.decoder.selecting(&used);
     let feed = Feed::new(std::mem::replace(&mut input.reader, Recording::default().replay()), plan);
     let allowance = Ledger::allowance(&plan.job, plan.position.rejected);
@@ -101,17 +96,7 @@ fn decode(
             let mut push = |values: &[Value]| {
                 let whole = buffer.len();
                 buffer.push(Value::Int(number as i64))?;
-                let pushed = slots.iter().try_for_each(|&(slot, content)| match content {
-                    Content::Plain(position) => match plain(values[slot], &context) {
-                        // SQL that reads the exact column may only have used the plain one's name for it.
-                        Err(error) if slots.contains(&(slot, Content::Exact(position))) => {
-                            buffer.push(Cell::failed(&error).raw())
-                        }
-                        value => buffer.push(value?),
-                    },
-                    Content::Exact(_) => buffer.push(Cell::of(values[slot]).raw()),
-                    Content::File => buffer.push(Value::Text(rows.file())),
-                });
+                let pushed = push_columns(&mut buffer, &slots, values, rows.file(), &context);
                 pushed.inspect_err(|error| {
                     buffer.truncate(whole);
                     loaded.unfit.get_or_insert_with(|| error.clone().during(rows.origin(index)));
@@ -135,6 +120,28 @@ fn decode(
     }
     input.reader = recording.replay();
     Ok(loaded)
+}
+
+/// Each of `slots` is the place among `values` that a column of the stage comes from, and its content.
+#[inline]
+fn push_columns(
+    buffer: &mut RowBuffer,
+    slots: &[(usize, Content)],
+    values: &[Value],
+    file: &str,
+    context: &Context,
+) -> Result<()> {
+    slots.iter().try_for_each(|&(slot, content)| match content {
+        Content::Plain(position) => match plain(values[slot], context) {
+            // SQL that reads the exact column may only have used the plain one's name for it.
+            Err(error) if slots.contains(&(slot, Content::Exact(position))) => {
+                buffer.push(Cell::failed(&error).raw())
+            }
+            value => buffer.push(value?),
+        },
+        Content::Exact(_) => buffer.push(Cell::of(values[slot]).raw()),
+        Content::File => buffer.push(Value::Text(file)),
+    })
 }
 
 fn insert(stage: &Stage, site: &Site, buffers: Receiver<RowBuffer>) -> Result<()> {

@@ -11,7 +11,6 @@ use super::{KEY, Query};
 use crate::data::Arena;
 use crate::read::{Spool, packed};
 use crate::runtime::State;
-use crate::sqlite::{self, Connection};
 use crate::{Error, ErrorKind, Result, pump};
 
 const BATCH_BYTES: usize = 128 << 10;
@@ -54,7 +53,16 @@ pub(super) fn unpack<'a>(mut row: &'a [u8], layout: &Layout, arena: &'a Arena) -
     arena.alloc_slice_fill_with(layout.width, |_| take(&mut row))
 }
 
-impl<'p> Query<'p> {
+/// What came of running statements into a temporary file.
+struct Attempt {
+    /// `None` if the last statement was not reached.
+    layout: Option<Layout>,
+    rows: Spool,
+    needs_script: bool,
+    done: Result<()>,
+}
+
+impl Query<'_> {
     /// Starts the statements. `state` is what `start()` has left.
     pub fn start<'s>(&'s self, scope: &'s Scope<'s, '_>, state: &State) -> Result<(Layout, Batches)> {
         if self.site.database.is_written() {
@@ -86,31 +94,33 @@ impl<'p> Query<'p> {
 
     /// The run needs this connection for its outputs, so the rows wait in a temporary file.
     fn spooled(&self, state: &State) -> Result<(Layout, Batches)> {
-        let attempt = |statements: &[&str], is_trial: bool| {
-            let (mut layout, mut spool, mut needs_script) = (None, Spool::default(), false);
-            let done =
-                self.run(statements, state, &mut |found| layout = Some(found), &mut |batch, flagged| {
-                    needs_script |= flagged;
-                    spool.push(&batch).map(|()| !(is_trial && flagged))
-                });
-            (layout, spool, needs_script, done)
-        };
         // Derived INSERTs give the script's keys only if no row fails. Otherwise the script creates them.
         let statements = self.statements();
         let is_trial = self.is_derived() && statements.len() > 1;
         self.plan.databases.savepoint()?;
-        let (mut layout, mut spool, needs_script, mut done) = attempt(&statements, is_trial);
-        let is_undone =
-            is_trial && (needs_script || done.as_ref().is_err_and(|error| error.kind() == ErrorKind::Row));
-        if done.is_ok() || is_undone || layout.is_some() {
-            self.plan.databases.release(!is_undone).or_else(|lost| done.clone().and(Err(lost)))?;
+        let mut attempt = self.spool(&statements, state, is_trial);
+        let has_row_error = attempt.done.as_ref().is_err_and(|error| error.kind() == ErrorKind::Row);
+        let is_undone = is_trial && (attempt.needs_script || has_row_error);
+        if attempt.done.is_ok() || is_undone || attempt.layout.is_some() {
+            self.plan.databases.release(!is_undone).or_else(|lost| attempt.done.clone().and(Err(lost)))?;
         }
         if is_undone {
-            (layout, spool, _, done) = attempt(&statements[statements.len() - 1..], false);
+            attempt = self.spool(&statements[statements.len() - 1..], state, false);
         }
+        let Attempt { layout, mut rows, done, .. } = attempt;
         let layout = layout.ok_or_else(|| done.clone().expect_err("a run that ends well has a layout"))?;
         self.site.execute("DROP TABLE IF EXISTS temp.stage")?;
-        Ok((layout, Box::new(spool.take().chain(done.err().map(Err)))))
+        Ok((layout, Box::new(rows.take().chain(done.err().map(Err)))))
+    }
+
+    /// A trial ends at the first batch that has a row for the script.
+    fn spool(&self, statements: &[&str], state: &State, is_trial: bool) -> Attempt {
+        let (mut layout, mut rows, mut needs_script) = (None, Spool::default(), false);
+        let done = self.run(statements, state, &mut |found| layout = Some(found), &mut |batch, flagged| {
+            needs_script |= flagged;
+            rows.push(&batch).map(|()| !(is_trial && flagged))
+        });
+        Attempt { layout, rows, needs_script, done }
     }
 
     /// `deliver` is told whether a batch has a row for the script, and answers whether to go on.
@@ -136,9 +146,9 @@ impl<'p> Query<'p> {
                 }
                 let mut statement = self.prepare(&connection, last)?;
                 let layout = Layout::of(self.plan, &statement, self.by_row)?;
-                let shape = (layout.width, layout.has_script);
+                let has_script = layout.has_script;
                 announce(layout);
-                self.step(&mut statement, shape, deliver)
+                self.step(&mut statement, has_script, deliver)
             };
             let done = run();
             done.and(connection.progress_handler(0, None::<fn() -> bool>).map_err(|cause| self.error(cause)))
@@ -148,9 +158,10 @@ impl<'p> Query<'p> {
     fn step(
         &self,
         statement: &mut Statement,
-        (width, has_script): (usize, bool),
+        has_script: bool,
         deliver: &mut dyn FnMut(Vec<u8>, bool) -> Result<bool>,
     ) -> Result<()> {
+        let width = statement.column_count();
         let new_batch = || Vec::with_capacity(BATCH_BYTES + BATCH_BYTES / 8);
         let (mut rows, mut batch, mut flagged, mut latest) = (statement.raw_query(), new_batch(), false, 1);
         let ended = loop {
@@ -185,12 +196,6 @@ impl<'p> Query<'p> {
             }
         };
         deliver(batch, flagged).and(ended)
-    }
-
-    pub fn prepare<'c>(&self, connection: &'c Connection, sql: &str) -> Result<Statement<'c>> {
-        let statement = sqlite::prepare(connection, &self.plan.job, KEY, sql)?;
-        sqlite::require_filled(&statement, &self.plan.job, KEY)?;
-        Ok(statement)
     }
 
     /// A row error if the data is to blame.

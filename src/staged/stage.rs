@@ -1,4 +1,4 @@
-//! `stage`: which columns it has, and whether it is a table or a view of the source.
+//! The columns of `stage`.
 
 use std::collections::HashSet;
 
@@ -15,8 +15,9 @@ pub(super) struct Stage {
     /// The name by which SQL reaches the row number. A source column may be called `rowid` too.
     pub rowid: &'static str,
     /// Whether the SQL can see columns without naming them.
-    takes_all: bool,
-    names_rowid: bool,
+    pub takes_all: bool,
+    /// Whether the SQL has any of the names of the row number.
+    pub names_rowid: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,6 +34,15 @@ pub(super) struct Names {
     pub plain: Vec<String>,
     pub exact: Vec<String>,
     pub file: String,
+}
+
+impl Content {
+    pub fn source_position(self) -> Option<usize> {
+        match self {
+            Self::Plain(position) | Self::Exact(position) => Some(position),
+            Self::File => None,
+        }
+    }
 }
 
 impl Names {
@@ -62,16 +72,6 @@ pub(super) fn rowid(columns: &[Column]) -> &'static str {
 fn first_select_list(sql: &str) -> Vec<&str> {
     let list: Vec<&str> = tokens(sql).map(|(_, token)| token).take_while(|token| *token != "FROM").collect();
     list.windows(2).filter(|pair| ["SELECT", ","].contains(&pair[0])).map(|pair| pair[1]).collect()
-}
-
-/// Whether `sql` reads the stage once, from top to bottom, and so has no use for an index on it.
-fn is_outermost(sql: &str) -> bool {
-    let words: Vec<String> = tokens(sql).map(|(_, token)| token.to_lowercase()).collect();
-    let uses = words
-        .split(|word| word == "stage")
-        .skip(1)
-        .filter(|after| after.first().is_none_or(|next| next != "."));
-    uses.count() == 1 && sqlite::words(sql).windows(2).any(|pair| pair == ["FROM", "STAGE"])
 }
 
 impl Stage {
@@ -142,60 +142,5 @@ impl Stage {
         let columns: Vec<String> = self.columns.iter().map(declare).collect();
         let columns = if columns.is_empty() { "_nothing".into() } else { columns.join(", ") };
         site.execute(&format!("CREATE TEMP TABLE stage({columns})"))
-    }
-
-    /// Makes `stage` a view of a source that is in the site's database, if that gives the same rows.
-    pub fn try_view(&self, plan: &Plan, site: &Site, sql: &str) -> Result<bool> {
-        let (job, spec) = (&plan.job, &plan.job.source);
-        let path = job.database_of(&spec.database).filter(|_| spec.path.is_none());
-        let is_here =
-            path.is_some_and(|path| site.is(&plan.databases.get(path))) && !site.database.is_written();
-        let is_verbatim = spec.types.is_empty() && spec.nulls.is_empty() && spec.join.is_none();
-        let is_whole = spec.first_row.is_none() && spec.last_row.is_none() && plan.position.read == 0;
-        let sources = &plan.program.inputs.columns;
-        let has_column = |(name, content): &(String, Content)| matches!(content, Content::Plain(position) if sources[*position].name == *name);
-        // A view has no hidden rowid, and no earlier statement can change it or index it.
-        let fits = self.columns.iter().all(has_column)
-            && !(self.names_rowid && (self.takes_all || self.rowid != "rowid"))
-            && super::statements(sql).len() == 1
-            && !["_rowid_", "oid"].iter().any(|alias| sqlite::mentions(sql, alias));
-        if !(is_here && is_verbatim && is_whole && fits) {
-            return Ok(false);
-        }
-        let from = match (&spec.table, &spec.query) {
-            (Some(table), _) => format!("main.{}", quote(table)),
-            (_, Some(query))
-                if !tokens(query).any(|(_, token)| token.starts_with('$'))
-                    && !sqlite::mentions(query, "stage") =>
-            {
-                format!("({}\n)", super::statements(query).concat())
-            }
-            _ => return Ok(false),
-        };
-        let connection = site.handle.lock();
-        let select = format!("SELECT * FROM {from}");
-        if !site.database.footprint(&connection, &select).is_ok_and(|footprint| footprint.deterministic) {
-            return Ok(false);
-        }
-        let holds = |sql: String| connection.query_row(&sql, [], |row| row.get(0)).unwrap_or(false);
-        let scan = connection
-            .query_row(&format!("EXPLAIN QUERY PLAN {select}"), [], |step| step.get::<_, String>(3));
-        let is_numbered = || {
-            scan.is_ok_and(|scan| !scan.contains(" INDEX "))
-                && spec.table.is_some()
-                && holds(format!(
-                    "SELECT (SELECT min(rowid) FROM {from}) = 1 AND (SELECT max(rowid) FROM {from}) = (SELECT count(*) FROM {from})"
-                ))
-        };
-        // With all its columns and no flattening, the source keeps the plan that orders its rows.
-        let view = match self.names_rowid {
-            true if is_numbered() => format!("SELECT rowid AS rowid, * FROM {from}"),
-            true => format!(
-                "WITH source AS MATERIALIZED ({select}) SELECT row_number() OVER () AS rowid, * FROM source"
-            ),
-            false if spec.table.is_some() && is_outermost(sql) => format!("{select} NOT INDEXED"),
-            false => select,
-        };
-        Ok(connection.execute_batch(&format!("CREATE TEMP VIEW stage AS {view}")).is_ok())
     }
 }

@@ -9,13 +9,14 @@ mod lookups;
 mod operators;
 mod ops;
 mod piece;
+mod route;
 mod steps;
 mod term;
 
 use std::collections::BTreeMap;
 
 use self::flow::Exit;
-use self::lookups::Route;
+use self::route::Route;
 use self::steps::{Steps, named};
 use self::term::{FALSE, TRUE, Term, list};
 use super::layout::{EMIT, ROW, SCRIPT};
@@ -80,7 +81,7 @@ pub(super) fn derive(plan: &Plan, site: &Site) -> Result<(String, Pieces)> {
         program,
         connection,
         holds_writer: site.database.is_written(),
-        routes: lookups::routes(plan, site, connection, &steps.this),
+        routes: route::routes(plan, site, connection, &steps.this),
         steps,
         source,
         file,

@@ -41,6 +41,15 @@ struct Step {
     filters: Vec<String>,
 }
 
+/// The steps without what nothing reads.
+struct Live {
+    steps: Vec<Step>,
+    /// How often each column is read.
+    counts: HashMap<String, usize>,
+    /// For each step, the columns that are read after it.
+    needed_later: Vec<HashSet<String>>,
+}
+
 impl<'c> Steps<'c> {
     pub fn new<'s>(
         connection: &'c Connection,
@@ -154,7 +163,7 @@ impl<'c> Steps<'c> {
 
     /// The WITH clause for a statement that consists of `uses`, and the name of its last step.
     pub fn with_clause(&self, uses: &str) -> (String, String) {
-        let (steps, counts, needed_later) = self.live(uses);
+        let Live { steps, counts, needed_later } = self.live(uses);
         let (mut clauses, mut previous) = (Vec::new(), "stage".to_owned());
         let (mut costs, mut run) = (HashMap::<&str, usize>::new(), 0);
         let mut visible: Vec<&str> = Vec::new();
@@ -171,30 +180,16 @@ impl<'c> Steps<'c> {
                 is_computed_once |= cost > LARGEST || cost * (counts[&**name] - 1) > MOST_REPEATED;
                 costs.insert(name, cost);
             }
-            let this = if step.uses_this(&self.this) { format!(" AS {}", self.this) } else { String::new() };
-            let qualify = |name: &str| {
-                if step.joins.is_empty() { name.into() } else { format!("{}.{name}", self.this) }
-            };
             if is_computed_once {
                 visible.retain(|name| needed.contains(*name));
                 (costs, run) = Default::default();
             }
-            let carried = match is_computed_once {
-                true => list(visible.iter().map(|name| qualify(name)), ", "),
-                false => qualify("*"),
+            let carried = match position {
+                0 => Carried::Nothing,
+                _ if is_computed_once => Carried::Only(&visible),
+                _ => Carried::All,
             };
-            let own = step.columns.iter().map(|(name, sql)| named(sql, name));
-            let columns = match position {
-                0 => list(own, ", "),
-                _ => list([carried].into_iter().chain(own), ",\n         "),
-            };
-            let mut lines = vec![format!("SELECT {columns}"), format!("FROM {previous}{this}")];
-            lines.extend(step.joins.iter().map(|(_, clause)| clause.clone()));
-            lines.extend((!step.filters.is_empty()).then(|| format!("WHERE {}", all(&step.filters))));
-            lines.extend(
-                is_computed_once
-                    .then(|| format!("ORDER BY {} LIMIT -1 OFFSET 0 -- computed once", qualify(ROW))),
-            );
+            let lines = step.lines(&previous, &self.this, carried, is_computed_once);
             visible.extend(step.columns.iter().map(|(name, _)| name.as_str()));
             let wanted = if position == 0 { "src".into() } else { format!("step{}", clauses.len()) };
             previous = unused(&wanted, |name| !self.foreign.contains(name));
@@ -203,8 +198,7 @@ impl<'c> Steps<'c> {
         (format!("WITH {}", clauses.join(", ")), previous)
     }
 
-    /// The steps without what nothing reads, how often each column is read, and which ones after each step.
-    fn live(&self, uses: &str) -> (Vec<Step>, HashMap<String, usize>, Vec<HashSet<String>>) {
+    fn live(&self, uses: &str) -> Live {
         let mut counts = HashMap::from([(ROW.to_owned(), 1)]);
         let count = |sql: &str, counts: &mut HashMap<String, usize>| {
             self.references(sql)
@@ -232,11 +226,38 @@ impl<'c> Steps<'c> {
         }
         steps.reverse();
         needed_later.reverse();
-        (steps, counts, needed_later)
+        Live { steps, counts, needed_later }
     }
 }
 
+/// The columns that a step passes on from the one before.
+enum Carried<'v> {
+    Nothing,
+    All,
+    Only(&'v [&'v str]),
+}
+
 impl Step {
+    /// The step's SELECT from `previous`, which a lookup's SQL calls `this`.
+    fn lines(&self, previous: &str, this: &str, carried: Carried, is_computed_once: bool) -> Vec<String> {
+        let qualify = |name: &str| if self.joins.is_empty() { name.into() } else { format!("{this}.{name}") };
+        let own = self.columns.iter().map(|(name, sql)| named(sql, name));
+        let after = |first: String| list([first].into_iter().chain(own.clone()), ",\n         ");
+        let columns = match carried {
+            Carried::Nothing => list(own, ", "),
+            Carried::All => after(qualify("*")),
+            Carried::Only(names) => after(list(names.iter().map(|name| qualify(name)), ", ")),
+        };
+        let alias = if self.uses_this(this) { format!(" AS {this}") } else { String::new() };
+        let mut lines = vec![format!("SELECT {columns}"), format!("FROM {previous}{alias}")];
+        lines.extend(self.joins.iter().map(|(_, clause)| clause.clone()));
+        lines.extend((!self.filters.is_empty()).then(|| format!("WHERE {}", all(&self.filters))));
+        lines.extend(
+            is_computed_once.then(|| format!("ORDER BY {} LIMIT -1 OFFSET 0 -- computed once", qualify(ROW))),
+        );
+        lines
+    }
+
     fn texts(&self) -> impl Iterator<Item = &String> {
         self.columns.iter().chain(&self.joins).map(|(_, sql)| sql).chain(&self.filters)
     }
