@@ -13,7 +13,6 @@ pub(super) fn database_of(job: &Job, databases: &Databases, own: &Option<PathBuf
 
 /// The database that holds the checkpoint, if nothing that the job writes is outside it.
 pub(super) fn restartable(job: &Job, databases: &Databases) -> Result<Arc<Database>> {
-    job.destinations().try_for_each(|(key, spec)| spec.check(job, &key))?;
     let of = |own| database_of(job, databases, own);
     let database =
         job.destination.commit_every.and_then(|_| of(&job.destination.database)).ok_or_else(|| {

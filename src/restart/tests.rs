@@ -175,7 +175,6 @@ fn a_load_that_could_not_be_resumed_never_begins() {
         ("query = 'SELECT random()'", "", "chance"),
         ("table = 's'", "outputs.late.path = 'late.csv'", "`late` writes outside"),
         ("table = 's'", "outputs.late = { database = 'b.db', table = 'u' }", "`late` writes outside"),
-        ("table = 's'", "outputs.late = { table = 'u', mode = 'replace' }", "cannot be \"replace\""),
         ("table = 's'", "lookups.log = { database = 'b.db', sql = 'DELETE FROM u' }", "`log` writes outside"),
     ] {
         folder.refuses(&folder.job(&(JOB.replace("path = 'in.csv'", source) + more)), "", false, expected);

@@ -27,7 +27,8 @@ pub(super) struct Inserter {
     optional: Vec<usize>,
     batch: usize,
     /// The statements for a batch and for one row, when no field is left out.
-    whole: [String; 2],
+    batch_sql: String,
+    row_sql: String,
 }
 
 impl Inserter {
@@ -44,14 +45,13 @@ impl Inserter {
             true => 1,
             false => (BATCH_VALUES / fields.len()).clamp(1, LONGEST_BATCH),
         };
-        let mut inserter =
-            Self { target: target.clone(), head, fields, optional, batch, whole: Default::default() };
-        inserter.whole = [batch, 1].map(|rows| inserter.sql(rows, &[]));
-        inserter
+        let (batch_sql, row_sql) = Default::default();
+        let inserter = Self { target: target.clone(), head, fields, optional, batch, batch_sql, row_sql };
+        Self { batch_sql: inserter.sql(batch, &[]), row_sql: inserter.sql(1, &[]), ..inserter }
     }
 
     pub fn statement(&self) -> &str {
-        &self.whole[1]
+        &self.row_sql
     }
 
     fn sql(&self, rows: usize, omitted: &[usize]) -> String {
@@ -108,7 +108,7 @@ impl Inserter {
             let batched = alike >= self.batch && omitted.len() < self.fields.len();
             let size = if batched { self.batch } else { 1 };
             let sql = match omitted.is_empty() {
-                true => Cow::from(&self.whole[usize::from(!batched)]),
+                true => Cow::from(if batched { &self.batch_sql } else { &self.row_sql }),
                 false => self.sql(size, &omitted).into(),
             };
             let mut statement = connection.prepare_cached(&sql).map_err(failed)?;

@@ -8,6 +8,7 @@ mod keyed;
 mod record;
 mod replace;
 mod schema;
+mod setup;
 mod snapshot;
 mod target;
 #[cfg(test)]
@@ -20,15 +21,15 @@ use std::{fmt, ops};
 use self::dimension::Dimension;
 use self::insert::Inserter;
 use self::replace::Replacement;
-use self::schema::Schema;
-use self::target::{Setup, Target};
+use self::setup::Setup;
+use self::target::Target;
 use self::upsert::Upsert;
 use crate::data::{Arena, Column, RowBuffer, Value};
 use crate::job::{DestinationSpec, Job, Key, TableMode};
 use crate::sqlite::{Databases, Handle, Tables};
 use crate::{Error, ErrorKind, Result};
 
-/// A destination table, written inside the run's transaction. It is `Send`.
+/// A destination table, written inside the run's transaction.
 pub(crate) struct Table {
     handle: Handle,
     target: Arc<Target>,
@@ -45,7 +46,7 @@ enum Mode {
 }
 
 impl Table {
-    /// Checks `spec`, which stands at `key` in the job, and creates the table if it is missing.
+    /// Opens the table of `spec`, which stands at `key` in the job, and creates it if it is missing.
     /// `resuming` says that the rows already there are this load's own. `now` is the run's instant.
     pub fn open(
         job: &Job,
@@ -56,9 +57,8 @@ impl Table {
         now: jiff::Timestamp,
         resuming: bool,
     ) -> Result<Self> {
-        spec.check(job, key)?;
         let path = job.database_of(&spec.database);
-        let database = databases.get(path.expect("`check` requires a database"));
+        let database = databases.get(path.expect("the plan has checked that there is a database"));
         let handle = database.connect()?;
         let connection = handle.lock();
         let setup = Setup {
@@ -75,21 +75,7 @@ impl Table {
         if job.destination.commit_every.is_none() {
             crate::restart::refuse_unfinished(&database, &connection, setup.table())?;
         }
-        if setup.schema()?.is_none() {
-            match spec.mode {
-                Some(TableMode::Dimension) => dimension::create(&setup)?,
-                Some(TableMode::Update) => return Err(setup.missing_table()),
-                _ => setup.create(setup.definitions(None), &spec.key)?,
-            }
-        }
-        let schema: Schema = setup.schema()?.ok_or_else(|| setup.missing_table())?;
-        let target = Arc::new(Target::new(&setup, schema));
-        if spec.mode.is_none() && !resuming && setup.ask(&format!("SELECT 1 FROM {}", target.sql_name))? {
-            return Err(setup
-                .mistake("table", format!("{target} holds rows already, and the job has no `mode`"))
-                .remedy("say what becomes of them: `mode` is append, replace, upsert, update or dimension"));
-        }
-
+        let target = Arc::new(setup.target()?);
         let mode = match spec.mode.unwrap_or(TableMode::Append) {
             TableMode::Append | TableMode::Replace => {
                 let inserter = Inserter::new(&target, setup.fields(&target, None)?);
@@ -135,7 +121,7 @@ impl Table {
         matches!(&self.mode, Mode::Upsert(upsert) if upsert.judged_alone) && !self.is_entangled()
     }
 
-    /// Does what comes before the first row and a rehearsal leaves out, such as emptying for `replace`.
+    /// Does what comes before the first row, such as emptying for `replace`.
     pub fn start(&mut self) -> Result<()> {
         let connection = self.handle.lock();
         match (&mut self.mode, &self.replacement) {

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::target::{Setup, Target};
+use super::setup::Setup;
+use super::target::Target;
 use crate::sqlite::{Connection, quote};
 use crate::{Error, Result};
 

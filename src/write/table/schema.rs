@@ -48,29 +48,7 @@ impl Schema {
         };
         let holds = |query: &str| connection.prepare(query)?.exists([&name]);
 
-        let (mut fields, mut primary_key) = (Vec::new(), Vec::new());
-        let mut columns = connection.prepare(
-            "SELECT name, type, \"notnull\", dflt_value NOT NULL, pk, hidden FROM pragma_table_xinfo(?, 'main')",
-        )?;
-        for column in columns.query_map([&name], |row| row.try_into())? {
-            let (column, declared, required, has_default, pk, hidden): (String, String, _, _, bool, u8) =
-                column?;
-            let collation = match kind.as_str() {
-                "table" => connection.column_metadata(Some("main"), name.as_str(), column.as_str())?.1,
-                _ => None,
-            };
-            primary_key.extend(pk.then_some(fields.len()));
-            fields.push(Field {
-                name: column,
-                affinity: if strict && declared == "ANY" { Affinity::None } else { Affinity::of(&declared) },
-                collation: Collation::named(&collation.unwrap_or_default().to_string_lossy()),
-                required,
-                has_default,
-                generated: hidden > 1,
-                output: None,
-                expects_text: true,
-            });
-        }
+        let (fields, primary_key) = read_fields(connection, &name, &kind, strict)?;
         let primary = primary_key.first().copied().filter(|_| primary_key.len() == 1);
         let key_has_index = holds("SELECT 1 FROM pragma_index_list(?, 'main') WHERE origin = 'pk'")?;
         let rowid = ["rowid", "_rowid_", "oid"]
@@ -81,16 +59,6 @@ impl Schema {
             None => primary_key.iter().map(|&column| quote(&fields[column].name)).collect(),
         };
 
-        let mut references = connection.prepare(
-            "SELECT child.name, key.\"from\", key.on_delete, coalesce(key.\"to\",
-                    (SELECT name FROM pragma_table_info(?1, 'main') WHERE pk = key.seq + 1))
-             FROM main.sqlite_schema AS child, pragma_foreign_key_list(child.name, 'main') AS key
-             WHERE child.type = 'table' AND key.\"table\" = ?1 COLLATE NOCASE",
-        )?;
-        let children = references.query_map([&name], |row| {
-            let (table, column, on_delete, parent_column) = row.try_into()?;
-            Ok(Reference { table, column, parent_column, on_delete })
-        })?;
         let mut unique = connection.prepare(
             "SELECT iif(list.partial, NULL, info.name)
              FROM pragma_index_list(?, 'main') AS list, pragma_index_info(list.name, 'main') AS info
@@ -112,7 +80,7 @@ impl Schema {
             has_conflict_clause: mentions("CONFLICT")?,
             has_indexes: holds("SELECT 1 FROM pragma_index_list(?, 'main')")?,
             has_parents: holds("SELECT 1 FROM pragma_foreign_key_list(?, 'main')")?,
-            children: children.collect::<Result<_, _>>()?,
+            children: read_children(connection, &name)?,
             name,
             kind,
             fields,
@@ -134,4 +102,50 @@ impl Schema {
     pub fn is_self_dependent(&self) -> bool {
         self.has_triggers || self.children.iter().any(|child| child.table == self.name)
     }
+}
+
+/// The columns, and the positions of those in the primary key.
+fn read_fields(
+    connection: &Connection,
+    name: &str,
+    kind: &str,
+    strict: bool,
+) -> rusqlite::Result<(Vec<Field>, Vec<usize>)> {
+    let (mut fields, mut primary_key) = (Vec::new(), Vec::new());
+    let mut columns = connection.prepare(
+        "SELECT name, type, \"notnull\", dflt_value NOT NULL, pk, hidden FROM pragma_table_xinfo(?, 'main')",
+    )?;
+    for column in columns.query_map([name], |row| row.try_into())? {
+        let (column, declared, required, has_default, pk, hidden): (String, String, _, _, bool, u8) = column?;
+        let collation = match kind {
+            "table" => connection.column_metadata(Some("main"), name, column.as_str())?.1,
+            _ => None,
+        };
+        primary_key.extend(pk.then_some(fields.len()));
+        fields.push(Field {
+            name: column,
+            affinity: if strict && declared == "ANY" { Affinity::None } else { Affinity::of(&declared) },
+            collation: Collation::named(&collation.unwrap_or_default().to_string_lossy()),
+            required,
+            has_default,
+            generated: hidden > 1,
+            output: None,
+            expects_text: true,
+        });
+    }
+    Ok((fields, primary_key))
+}
+
+fn read_children(connection: &Connection, name: &str) -> rusqlite::Result<Vec<Reference>> {
+    let mut references = connection.prepare(
+        "SELECT child.name, key.\"from\", key.on_delete, coalesce(key.\"to\",
+                    (SELECT name FROM pragma_table_info(?1, 'main') WHERE pk = key.seq + 1))
+             FROM main.sqlite_schema AS child, pragma_foreign_key_list(child.name, 'main') AS key
+             WHERE child.type = 'table' AND key.\"table\" = ?1 COLLATE NOCASE",
+    )?;
+    let children = references.query_map([name], |row| {
+        let (table, column, on_delete, parent_column) = row.try_into()?;
+        Ok(Reference { table, column, parent_column, on_delete })
+    })?;
+    children.collect()
 }

@@ -4,6 +4,7 @@ use rusqlite::types::{Value as SqlValue, ValueRef};
 use tempfile::TempDir;
 
 use super::field::Field;
+use super::schema::Schema;
 use super::*;
 use crate::data::Kinds;
 use crate::sqlite::Connection;

@@ -19,7 +19,8 @@ use crate::sqlite::Connection;
 use crate::write::table::field::{Cell, Field};
 use crate::write::table::keyed::Session;
 use crate::write::table::record::{decode, encode};
-use crate::write::table::target::{Setup, Target};
+use crate::write::table::setup::Setup;
+use crate::write::table::target::Target;
 
 const SLOTS: usize = 1 << 18;
 

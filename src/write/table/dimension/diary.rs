@@ -11,7 +11,8 @@ use crate::write::table::field::{Cell, Field};
 use crate::write::table::index::Scaffold;
 use crate::write::table::insert::Inserter;
 use crate::write::table::keyed::{Session, keep};
-use crate::write::table::target::{Setup, Target, list};
+use crate::write::table::setup::Setup;
+use crate::write::table::target::{Target, list};
 
 /// Notes that are held back, to be inserted together.
 pub(super) type Pending<'a> = Vec<Cell<'a>>;

@@ -10,7 +10,8 @@ use super::dates::{self, Period};
 use crate::job::DestinationSpec;
 use crate::sqlite::quote;
 use crate::write::table::field::Field;
-use crate::write::table::target::{Setup, Target};
+use crate::write::table::setup::Setup;
+use crate::write::table::target::Target;
 use crate::{Error, Result};
 
 const OPEN_END: &str = "9999-12-31";

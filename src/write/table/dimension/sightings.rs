@@ -12,7 +12,8 @@ use crate::Result;
 use crate::sqlite::Connection;
 use crate::write::table::field::Field;
 use crate::write::table::keyed::Session;
-use crate::write::table::target::{Setup, Target};
+use crate::write::table::setup::Setup;
+use crate::write::table::target::Target;
 
 pub(super) struct Sightings {
     pub diary: Diary,

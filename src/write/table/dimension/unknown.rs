@@ -9,7 +9,8 @@ use crate::data::Arena;
 use crate::sqlite::{Connection, quote};
 use crate::write::table::field::Field;
 use crate::write::table::insert::Inserter;
-use crate::write::table::target::{Setup, Target};
+use crate::write::table::setup::Setup;
+use crate::write::table::target::Target;
 use crate::{ErrorKind, Result};
 
 const EARLIEST: &str = "0001-01-01";
