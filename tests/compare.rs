@@ -300,7 +300,7 @@ fn what_run_refuses_is_refused() {
 fn the_page_stands_alone_and_charts_cache_sizes() {
     let case = Case::new(&LOOKUP.replace(".name.", ".'<i>'."), r#"dst.name = lookup("<i>", src.id);"#);
     case.folder
-        .write("in.csv", &(0..100).fold("id\n".into(), |text: String, row| format!("{text}{}\n", row % 50)));
+        .write("in.csv", (0..100).fold("id\n".into(), |text: String, row| format!("{text}{}\n", row % 50)));
     let sizes = case.compare("--json --html page.html --variants auto", 0).json()["cache_sizes"].clone();
     assert_eq!(json!([sizes[0]["hit_rate"], sizes[1]["hit_rate"], sizes[2]]), json!([0.0, 0.5, null]));
     let page = case.folder.read("page.html");

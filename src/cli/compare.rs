@@ -16,6 +16,9 @@ use super::{Exit, JobArgs, print, say};
 
 /// Run a job in every way on scratch copies, check that the results agree, and time each way
 #[derive(Args)]
+#[command(after_help = "Examples:
+  rowpump compare orders.toml
+  rowpump compare orders.toml --limit 100000 --html comparison.html")]
 pub struct Compare {
     #[command(flatten)]
     job: JobArgs,

@@ -9,6 +9,7 @@ use super::{Exit, JobArgs, print};
 
 /// Show how a job would run: engine, threads, caches, columns and staged SQL
 #[derive(Args)]
+#[command(after_help = "Examples:\n  rowpump explain orders.toml")]
 pub struct Explain {
     #[command(flatten)]
     job: JobArgs,

@@ -41,21 +41,12 @@ struct Cli {
 enum Command {
     Init(init::Init),
     Preview(preview::Preview),
-    #[command(after_help = "Examples:
-  rowpump run orders.toml
-  rowpump run orders.toml --param min_qty=2 --report report.json
-  zcat today.csv.gz | rowpump run orders.toml --source - --destination out.csv
-  rowpump run orders.toml --mode staged")]
     Run(run::Run),
     Map(Box<map::Map>),
     /// Find every mistake in a job that needs no data
     #[command(after_help = "Examples:\n  rowpump check orders.toml")]
     Check(JobArgs),
-    #[command(after_help = "Examples:\n  rowpump explain orders.toml")]
     Explain(explain::Explain),
-    #[command(after_help = "Examples:
-  rowpump compare orders.toml
-  rowpump compare orders.toml --limit 100000 --html comparison.html")]
     Compare(compare::Compare),
     /// Print a script that completes rowpump's commands in a shell
     #[command(after_help = "Examples:

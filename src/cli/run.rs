@@ -13,6 +13,11 @@ use super::{Exit, JobArgs};
 
 /// Run a job
 #[derive(Args)]
+#[command(after_help = "Examples:
+  rowpump run orders.toml
+  rowpump run orders.toml --param min_qty=2 --report report.json
+  zcat today.csv.gz | rowpump run orders.toml --source - --destination out.csv
+  rowpump run orders.toml --mode staged")]
 pub struct Run {
     #[command(flatten)]
     job: JobArgs,

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::race::Entry;
 use super::trial::{LookupCounts, Run};
-use super::{Difference, Entry, Settings, Variant};
+use super::{Difference, Settings, Variant};
 use crate::Job;
 use crate::report::grouped;
 

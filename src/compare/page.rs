@@ -31,6 +31,7 @@ impl Comparison {
             )?;
             self.write_differences(f)?;
             self.write_times(f)?;
+            self.write_memory(f)?;
             self.write_cache_sizes(f)?;
             self.write_figures(f)?;
             writeln!(
@@ -97,8 +98,10 @@ impl Comparison {
                 write!(f, r#"<p class="aside">Staged did not run: {}</p>"#, escaped(reason))?;
             }
         }
-        f.write_str("</section>\n")?;
+        f.write_str("</section>\n")
+    }
 
+    fn write_memory(&self, f: &mut Formatter) -> fmt::Result {
         let peaks = self.measured().filter_map(|(outcome, figures)| Some((outcome, figures.peak_bytes?)));
         let Some(most) = peaks.clone().map(|(_, bytes)| bytes).max() else { return Ok(()) };
         f.write_str(

@@ -1,5 +1,7 @@
 //! A first job and script for a file, with proposed types.
 
+mod scan;
+mod text;
 mod types;
 
 use std::collections::HashSet;
@@ -7,33 +9,14 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use self::types::{Evidence, Verdict};
-use crate::compile::Script;
-use crate::data::Arena;
+use self::scan::Scan;
+use self::text::quoted;
+use self::types::Verdict;
 use crate::job::{DecimalMark, is_not_a_file};
-use crate::read::{Chunk, Needs, Source};
+use crate::read::{Needs, Source};
+use crate::report::grouped;
 use crate::sqlite::Databases;
-use crate::{Error, ErrorKind, Job, Options, Result};
-
-/// With more columns than this, a line for each would bury the script.
-const MOST_LISTED: usize = 200;
-
-const NO_DESTINATION: &str = r#"
-# The rows go to standard output, unless the job names a file or a table:
-# [destination]
-# path = "out.csv"
-"#;
-const NESTED_DESTINATION: &str = r#"
-# CSV cannot hold the nested values. The rows go to standard output, unless there is a `path`.
-[destination]
-format = "jsonl"
-"#;
-const LOOKUP: &str = r#"
-# A query that the script calls as lookup("customer", src.customer_id):
-# [lookups.customer]
-# database = "reference.db"
-# sql = "SELECT name, segment FROM customers WHERE id = ?"
-"#;
+use crate::{Error, Job, Options, Result};
 
 /// A job and its script, not yet written.
 #[derive(Debug)]
@@ -44,13 +27,6 @@ pub struct Draft {
     pub script: String,
     /// What was found in the file, and what is left for the user to decide.
     pub notes: Vec<String>,
-}
-
-/// What one pass over the source has shown.
-struct Scan {
-    rows: u64,
-    columns: Vec<Evidence>,
-    first_broken: Option<Error>,
 }
 
 impl Draft {
@@ -71,11 +47,12 @@ impl Draft {
         let plain = Job::parse(&source_keys(&settings), &job_path)?.settled()?;
         let databases = Databases::open(&plain, 1, true)?;
         // A database has types of its own, so its rows are not needed.
-        let needs = Needs { names: Vec::new(), rows: plain.source.path.is_some() };
+        let is_file = plain.source.path.is_some();
+        let needs = Needs { names: Vec::new(), rows: is_file };
         let source = Source::open(&plain, &["source"], &plain.source, &needs, &databases)?;
         let written: Vec<String> = source.columns().iter().map(|column| column.name.clone()).collect();
         let names = distinct(&written);
-        if names != written && needs.rows {
+        if names != written && is_file {
             settings.insert("columns".into(), names.clone().into());
         }
         let scan = Scan::new(source)?;
@@ -86,33 +63,16 @@ impl Draft {
                 .insert("decimal".into(), if mark == Some(DecimalMark::Comma) { "," } else { "." }.into());
         }
 
-        let mut notes =
-            Vec::from_iter(needs.rows.then(|| {
-                format!("read {} rows of {} columns", crate::report::grouped(scan.rows), names.len())
-            }));
-        if let Some(name) = written.iter().find(|name| needs.rows && types::is_number(name)) {
-            notes.push(format!(
-                "a column is named {name}; if the file has no header, start again with --no-header"
-            ));
-        }
-        let mut job = format!("script = {}\n\n{}", quoted(&file_name(&script_path)), source_keys(&settings));
-        job += &type_lines(&names, &verdicts, &mut notes);
-        job += if scan.columns.iter().any(|column| column.is_nested) {
-            NESTED_DESTINATION
-        } else {
-            NO_DESTINATION
-        };
-        job += LOOKUP;
         let rejects = file_name(&stem.with_added_extension("rejects.csv"));
-        let off = if scan.first_broken.is_some() { "" } else { "# " };
-        job += "\n# Without this section, the first bad row fails the run:\n";
-        job += &format!("{off}[errors]\n{off}path = {}\n", quoted(&rejects));
-        let hint = "if the file was misread, start again with --encoding or --delimiter";
-        notes.extend(scan.first_broken.map(|first| {
-            format!("broken records will go to {rejects}; the first is {}\n{hint}", first.message())
-        }));
-
-        let script = script(&plain, &names, names != written && !needs.rows);
+        let job = [
+            format!("script = {}\n\n", quoted(&file_name(&script_path))),
+            source_keys(&settings),
+            text::types(&names, &verdicts),
+            text::other_sections(&scan, &rejects),
+        ]
+        .concat();
+        let script = text::script(&plain, &names, names != written && !is_file);
+        let notes = if is_file { notes(&scan, &names, &verdicts, &rejects) } else { Vec::new() };
         let mut drafted = Job::parse(&job, &job_path)?;
         drafted.set_script(&script);
         drafted.check(&Options::default())?;
@@ -130,30 +90,24 @@ impl Draft {
     }
 }
 
-impl Scan {
-    fn new(source: Source) -> Result<Self> {
-        let columns: Vec<Evidence> = source.columns().iter().map(Evidence::new).collect();
-        let (mut reader, decoder) = source.start(&Vec::from_iter(0..columns.len()), 128 << 10)?;
-        let mut scan = Self { rows: 0, columns, first_broken: None };
-        let (mut chunk, mut arena) = (Chunk::default(), Arena::new());
-        while reader.read(&mut chunk)? {
-            arena.reset();
-            let rows = decoder.decode(&chunk, &arena);
-            scan.rows += rows.len() as u64;
-            for index in 0..rows.len() {
-                match rows.get(index) {
-                    Ok(values) => {
-                        scan.columns.iter_mut().zip(values).for_each(|(column, value)| column.add(*value))
-                    }
-                    Err(error) if error.kind() == ErrorKind::Row => {
-                        scan.first_broken.get_or_insert_with(|| error.clone().during(rows.origin(index)));
-                    }
-                    Err(error) => return Err(error.clone()),
-                }
-            }
-        }
-        Ok(scan)
+/// What was found in a file, and what is left for the user to decide.
+fn notes(scan: &Scan, names: &[String], verdicts: &[Verdict], rejects: &str) -> Vec<String> {
+    let mut notes = vec![format!("read {} rows of {} columns", grouped(scan.rows), names.len())];
+    if let Some(name) = names.iter().find(|name| types::is_number(name)) {
+        notes.push(format!(
+            "a column is named {name}; if the file has no header, start again with --no-header"
+        ));
     }
+    for (name, verdict) in names.iter().zip(verdicts) {
+        if let Verdict::Doubtful(why) = verdict {
+            notes.push(format!("{} stays text: {why}", text::key(name)));
+        }
+    }
+    if let Some(first) = &scan.first_broken {
+        let hint = "if the file was misread, start again with --encoding or --delimiter";
+        notes.push(format!("broken records will go to {rejects}; the first is {}\n{hint}", first.message()));
+    }
+    notes
 }
 
 /// The table's name, or the file's without its extensions and wildcards.
@@ -198,53 +152,6 @@ fn distinct(names: &[String]) -> Vec<String> {
         renamed.flatten().unwrap_or_else(|| name.clone())
     };
     names.iter().enumerate().map(rename).collect()
-}
-
-fn type_lines(names: &[String], verdicts: &[Verdict], notes: &mut Vec<String>) -> String {
-    let mut lines = String::new();
-    for (name, verdict) in names.iter().zip(verdicts) {
-        let key = if is_word(name) { name.clone() } else { quoted(name) };
-        match verdict {
-            Verdict::Typed(proposed) => lines += &format!("{key} = {}\n", quoted(&proposed.to_string())),
-            Verdict::Doubtful(why) => {
-                lines += &format!("# {key} stays text: {why}\n");
-                notes.push(format!("{key} stays text: {why}"));
-            }
-            Verdict::AsItIs => {}
-        }
-    }
-    if lines.is_empty() { lines } else { format!("\n[source.types]\n{lines}") }
-}
-
-fn script(job: &Job, names: &[String], has_twins: bool) -> String {
-    let mut script =
-        String::from("// Runs once for every row: src is the row that was read, dst the row to write.\n");
-    if names.is_empty() || names.len() > MOST_LISTED || has_twins {
-        return script + "dst = src;\n";
-    }
-    let mut trial = job.clone();
-    for name in names {
-        // Only the parser knows all the words that cannot follow a dot.
-        trial.set_script(format!("dst.{name} = src.{name};"));
-        let is_field = is_word(name) && Script::load(&trial).is_ok();
-        let column = if is_field { format!(".{name}") } else { format!("[{}]", quoted(name)) };
-        script += &format!("dst{column} = src{column};\n");
-    }
-    script
-}
-
-fn is_word(name: &str) -> bool {
-    !name.is_empty() && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
-}
-
-/// A string literal that TOML and Rhai read alike.
-fn quoted(text: &str) -> String {
-    let escaped = |letter: char| match letter {
-        '"' | '\\' => format!("\\{letter}"),
-        _ if letter.is_control() => format!("\\u{:04x}", u32::from(letter)),
-        _ => letter.into(),
-    };
-    format!("\"{}\"", text.chars().map(escaped).collect::<String>())
 }
 
 fn file_name(path: &Path) -> String {
