@@ -297,6 +297,13 @@ fn what_run_refuses_is_refused() {
 }
 
 #[test]
+fn a_page_that_cannot_be_written_is_found_before_the_runs() {
+    let ended = Case::new(LOOKUP, ENRICH).compare("--html nowhere/page.html", 1);
+    assert_holds(&ended.stderr, &["cannot write the page"]);
+    assert_eq!(ended.stdout, "");
+}
+
+#[test]
 fn the_page_stands_alone_and_charts_cache_sizes() {
     let case = Case::new(&LOOKUP.replace(".name.", ".'<i>'."), r#"dst.name = lookup("<i>", src.id);"#);
     case.folder

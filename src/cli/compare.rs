@@ -11,6 +11,7 @@ use indicatif::ProgressBar;
 use rowpump::Options;
 use rowpump::compare::{Settings, Variant};
 
+use super::document::Document;
 use super::watch::watch;
 use super::{Exit, JobArgs, print, say};
 
@@ -53,6 +54,7 @@ impl Compare {
         }
         let (job, options) = self.job.load()?;
         let options = Options { threads: self.threads, report: self.html.clone(), ..options };
+        let page = self.html.as_deref().map(|path| Document::new("the page", path)).transpose()?;
         let program = std::env::current_exe().context("cannot find the rowpump program")?;
         let worker = || {
             let mut command = Command::new(&program);
@@ -79,10 +81,7 @@ impl Compare {
         let text =
             if self.json { serde_json::to_string_pretty(&comparison)? } else { comparison.to_string() };
         print(format_args!("{text}\n"))?;
-        if let Some(path) = &self.html {
-            std::fs::write(path, comparison.page().to_string())
-                .with_context(|| format!("cannot write the page {}", path.display()))?;
-        }
+        page.map_or(Ok(()), |page| page.write(&comparison.page().to_string()))?;
         Ok(if comparison.equal { Exit::Done } else { Exit::Different })
     }
 }

@@ -87,7 +87,10 @@ fn single(key: &str, text: &str) -> Value {
     Value::Table(Table::from_iter([(key.into(), text.into())]))
 }
 
-/// TOML has no number such as `007`, so that stays text.
+/// TOML has no number such as `007`, and a script no time of day or offset, so these stay text.
 fn literal(text: &str) -> Value {
-    text.parse().unwrap_or_else(|_| text.into())
+    match text.parse() {
+        Ok(Value::Datetime(time)) if time.date.is_none() || time.offset.is_some() => text.into(),
+        parsed => parsed.unwrap_or_else(|_| text.into()),
+    }
 }

@@ -1,6 +1,7 @@
 //! The command line: arguments, what is printed, and exit codes. Data goes to stdout, all else to stderr.
 
 mod compare;
+mod document;
 mod explain;
 mod init;
 mod map;

@@ -1,13 +1,12 @@
 //! `rowpump run`.
 
-use std::fs::File;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::Context;
 use clap::Args;
 use rowpump::{Cache, Engine, Job, Mode, Options};
 
+use super::document::Document;
 use super::watch::watch;
 use super::{Exit, JobArgs};
 
@@ -21,6 +20,7 @@ use super::{Exit, JobArgs};
 pub struct Run {
     #[command(flatten)]
     job: JobArgs,
+    /// How to do the work
     #[arg(long, value_enum, default_value_t)]
     mode: Mode,
     /// Go on from the checkpoint of a load that has commit_every
@@ -36,6 +36,7 @@ pub struct RunArgs {
     /// Write this file in place of the job's destination; - is standard output
     #[arg(long, value_name = "FILE")]
     pub destination: Option<PathBuf>,
+    /// What runs the script
     #[arg(long, value_enum, default_value_t)]
     engine: Engine,
     /// Use this cache for every lookup
@@ -50,7 +51,7 @@ pub struct RunArgs {
     /// What now() gives, such as 2024-03-01T09:30:00Z [default: the start of the run]
     #[arg(long, value_name = "TIME", value_parser = instant)]
     now: Option<jiff::Timestamp>,
-    /// Write the run's counts to this file, as JSON
+    /// Write the run's counts to this file, as JSON; - is standard output
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
     /// Show no progress and no summary
@@ -78,13 +79,12 @@ impl RunArgs {
             report: self.report.clone(),
             ..options
         };
-        let unwritable = |path: &Path| format!("cannot write the report {}", path.display());
         // Found after the commit, this would make a run that is done look as if it had failed.
-        self.report.iter().try_for_each(|path| try_writing(path).with_context(|| unwritable(path)))?;
+        let report_file = self.report.as_deref().map(|path| Document::new("the report", path)).transpose()?;
         let monitor = options.monitor.clone();
         let ended = watch(options, !self.quiet, |options| job.run(options))?;
         let refused = ended.as_ref().is_err_and(|error| error.kind() == rowpump::ErrorKind::Mistake);
-        if let Some(path) = self.report.as_ref().filter(|_| !refused) {
+        if let Some(file) = report_file.filter(|_| !refused) {
             let json = match &ended {
                 Ok(report) => serde_json::to_string_pretty(report)?,
                 Err(error) => format!(
@@ -92,23 +92,13 @@ impl RunArgs {
                     serde_json::json!({ "error": error.message(), "rows": monitor.progress().rows })
                 ),
             };
-            std::fs::write(path, json + "\n").with_context(|| unwritable(path))?;
+            file.write(&(json + "\n"))?;
         }
         let report = ended?;
         if !self.quiet && !report.pipe_closed {
             super::say(&report);
         }
         Ok(if report.rows.rejected > 0 && !report.pipe_closed { Exit::DoneWithRejects } else { Exit::Done })
-    }
-}
-
-/// Finds out whether a file can be written, and leaves it as it is.
-fn try_writing(path: &Path) -> std::io::Result<()> {
-    match path.symlink_metadata() {
-        Err(_) => File::create_new(path).and_then(|_| std::fs::remove_file(path)),
-        Ok(found) if found.is_file() || found.is_dir() => File::options().append(true).open(path).map(drop),
-        // Opening a pipe would end it for its reader.
-        Ok(_) => Ok(()),
     }
 }
 

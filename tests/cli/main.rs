@@ -28,6 +28,7 @@ fn map_prints_only_rows_and_takes_what_a_job_would_say() {
             "--table names=names.csv --lookup 'n=SELECT name FROM names WHERE id = ?' 'dst = src; dst.qty = lookup(\"n\", src.id)' in.csv",
             "id,qty\n1,Ada\n2,\n",
         ),
+        ("--param at=12:30 'dst.at = params.at' in.csv", "at\n12:30\n12:30\n"),
         ("--no-header --null qty 'dst.none = src.column_2 == ()' in.csv", "none\ntrue\nfalse\nfalse\n"),
     ];
     for (arguments, expected) in cases {
@@ -52,6 +53,14 @@ fn a_report_that_cannot_be_written_stops_the_run_before_it_starts() {
     assert_has(&scratch.expect(1, &format!("{run} nowhere/report.json")), "cannot write the report");
     scratch.expect(2, &format!("{run} report.json --type nothing=int"));
     assert_eq!(scratch.expect(0, "ls"), "in.csv\n");
+}
+
+#[test]
+fn the_report_can_go_to_standard_output_if_the_rows_do_not() {
+    let scratch = Scratch::with([("in.csv", "id\n1\n")]);
+    let run = "rowpump map 'dst = src' in.csv --report -";
+    assert_has(&scratch.expect(0, &format!("{run} --destination out.csv")), "\"read\": 1");
+    assert_has(&scratch.expect(2, run), "standard output is also another output");
 }
 
 #[test]
