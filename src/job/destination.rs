@@ -87,6 +87,10 @@ impl DestinationSpec {
 
     /// Refuses keys that do not go together. The spec stands at `key` in the job.
     pub(crate) fn check(&self, job: &Job, key: Key) -> Result<()> {
+        if key == ["outputs", "destination"] {
+            let error = job.mistake(key, "`destination` is what the report calls [destination]");
+            return Err(error.remedy("give this output another name"));
+        }
         let of_file =
             first_stated!(self, path, format, delimiter, quote, line_end, header, bom, null, spreadsheet);
         let of_table = first_stated!(self, database, mode, key, before, after, commit_every);

@@ -102,6 +102,7 @@ impl Job {
     pub(crate) fn settled(&self) -> Result<Job> {
         let mut job = self.clone();
         job.params.require_all(self)?;
+        job.state.refuse_secrets(self, "state")?;
         let folder = self.document.path.parent().unwrap_or(Path::new(""));
         for path in job.paths_mut().into_iter().flatten().filter(|path| !is_standard_stream(path)) {
             *path = folder.join(self.params.fill(&path.to_string_lossy(), self)?);

@@ -35,6 +35,14 @@ impl Values {
         }
     }
 
+    /// Only a parameter's value is masked where it would show.
+    pub(super) fn refuse_secrets(&self, job: &Job, section: &str) -> Result<()> {
+        self.secret.keys().next().map_or(Ok(()), |name| {
+            let error = job.mistake(&[section, name], "only a parameter can come from the environment");
+            Err(error.remedy("move it to [params]"))
+        })
+    }
+
     /// Replaces each `${name}` in a path.
     pub(super) fn fill(&self, path: &str, job: &Job) -> Result<String> {
         let Some((before, (name, after))) =
@@ -93,10 +101,12 @@ impl Job {
         let value = parse_like(default, text).ok_or_else(|| {
             let kind = default.view(&Arena::new()).kind().name();
             let given = Value::Text(text).quoted();
-            self.mistake(
-                &["params", name],
-                format!("parameter `{name}` is {kind}, as its default is, and {given} is not"),
-            )
+            let message = format!("parameter `{name}` is {kind}, as its default is, and {given} is not");
+            let error = self.mistake(&["params", name], message);
+            match default {
+                Owned::DateTime(_) => error.remedy("write it like 2024-03-01T09:30:00, without an offset"),
+                _ => error,
+            }
         })?;
         self.params.by_name[name] = value;
         Ok(())
@@ -109,6 +119,8 @@ fn parse_like(default: &Owned, text: &str) -> Option<Owned> {
         Owned::Int(_) => Owned::Int(text.parse().ok()?),
         Owned::Float(_) => Owned::Float(text.parse().ok()?),
         Owned::Date(_) => Owned::Date(jiff::civil::Date::strptime("%F", text).ok()?),
+        // A parse would drop an offset in silence.
+        Owned::DateTime(_) if text.parse::<jiff::Timestamp>().is_ok() || text.contains('[') => return None,
         Owned::DateTime(_) => Owned::DateTime(text.parse().ok()?),
         Owned::Array(_) | Owned::Map(_) => {
             let value = from_toml(text.parse().ok()?).ok()?;
@@ -127,8 +139,7 @@ impl TryFrom<toml::Table> for Values {
             let value = match written.get("env").and_then(toml::Value::as_str) {
                 Some(variable) => {
                     values.secret.insert(name.clone(), variable.into());
-                    let default = written.get("default").and_then(toml::Value::as_str).map(String::from);
-                    std::env::var(variable).ok().or(default).map_or(Owned::Null, Owned::Text)
+                    from_environment(variable, &written).map_err(|why| format!("`{name}` {why}"))?
                 }
                 None => from_toml(written)?,
             };
@@ -136,6 +147,16 @@ impl TryFrom<toml::Table> for Values {
         }
         Ok(values)
     }
+}
+
+/// The value of `{ env = "VARIABLE", default = "text" }`, or null if it has none.
+fn from_environment(variable: &str, written: &toml::Value) -> Result<Owned, String> {
+    let mut keys = written.as_table().into_iter().flat_map(toml::Table::keys);
+    if let Some(other) = keys.find(|key| !["env", "default"].contains(&key.as_str())) {
+        return Err(format!("has `env`, which goes only with `default`, and not with `{other}`"));
+    }
+    let default = written.get("default").map(|value| value.as_str().map_or(value.to_string(), String::from));
+    Ok(std::env::var(variable).ok().or(default).map_or(Owned::Null, Owned::Text))
 }
 
 fn from_toml(value: toml::Value) -> Result<Owned, String> {
