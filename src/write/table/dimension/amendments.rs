@@ -139,12 +139,32 @@ impl Amendments {
         if !records.is_empty() {
             records.extend(self.diary.read(session, pending, &self.redo, &[start, end])?);
         }
-        let mut values = records.into_iter().flat_map(decode);
-        while let (Some(ValueRef::Integer(field)), Some(value)) = (values.next(), values.next()) {
-            part[field as usize] = value;
+        records.into_iter().flat_map(assignments).for_each(|(field, value)| part[field] = value);
+        Ok(())
+    }
+
+    /// Fills the cells that a row leaves unassigned from the earlier rows that are dated in `period`.
+    pub fn complete<'a>(
+        &mut self,
+        session: &Session<'_, 'a>,
+        pending: &mut Pending,
+        Period { start, end }: Period,
+        cells: &mut [Cell<'a>],
+    ) -> Result<()> {
+        if self.slot_in_use(session).is_some() && cells[self.amendable.clone()].contains(&None) {
+            let records = self.diary.read(session, pending, &self.redo, &[start, end])?;
+            for (field, value) in records.into_iter().rev().flat_map(assignments) {
+                cells[field].get_or_insert(value);
+            }
         }
         Ok(())
     }
+}
+
+/// The fields in a note, each with its value.
+fn assignments(record: &[u8]) -> impl Iterator<Item = (usize, ValueRef<'_>)> {
+    let mut values = decode(record);
+    std::iter::from_fn(move || Some((values.next()?.as_i64().ok()? as usize, values.next()?)))
 }
 
 /// 20240301 for any time on 2024-03-01.

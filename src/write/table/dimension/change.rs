@@ -178,20 +178,17 @@ impl<'s, 'a> Changes<'s, 'a> {
     /// Ends the held version at `cut`. Gives the values of its part from `seen_again` on, if it has one.
     fn split(&mut self, cut: &'a [u8], seen_again: Option<&'a [u8]>) -> Result<Vec<ValueRef<'a>>> {
         let History { layout, amendments, .. } = &mut *self.history;
-        let (session, whole) = (&self.session, layout.period(&self.held));
+        let (session, pending, whole) = (&self.session, &mut self.amended, layout.period(&self.held));
         let mut rest = if seen_again.is_some() { self.held.clone() } else { Vec::new() };
         self.held[layout.to] = ValueRef::Text(cut);
         if let Some(amendments) = amendments {
             if let Some(start) = seen_again {
-                amendments.restore(session, &mut self.amended, Period { start, ..whole }, &mut rest)?;
+                amendments.restore(session, pending, Period { start, ..whole }, &mut rest)?;
             }
             if seen_again.is_some() || amendments.may_reach(session, cut) {
-                amendments.restore(
-                    session,
-                    &mut self.amended,
-                    Period { end: cut, ..whole },
-                    &mut self.held,
-                )?;
+                amendments.restore(session, pending, Period { end: cut, ..whole }, &mut self.held)?;
+                let between = Period { start: cut, end: seen_again.unwrap_or(whole.end) };
+                amendments.complete(session, pending, between, &mut self.cells)?;
             }
         }
         Ok(rest)
