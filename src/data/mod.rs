@@ -4,6 +4,7 @@ mod buffer;
 pub(crate) mod digit_format;
 mod kind;
 mod owned;
+pub(crate) mod short_text;
 mod text;
 mod types;
 mod value;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bumpalo::collections::Vec as ArenaVec;
 use jiff::civil::{Date, DateTime};
 use rust_decimal::Decimal;
 
@@ -86,7 +87,11 @@ impl<'a> Value<'a> {
 
     /// A map of entries in any order. Of entries with one key, the last counts.
     pub fn map(entries: impl IntoIterator<Item = (&'a str, Value<'a>)>, arena: &'a Arena) -> Self {
-        let mut entries = bumpalo::collections::Vec::from_iter_in(entries, arena);
+        Self::sorted_map(ArenaVec::from_iter_in(entries, arena))
+    }
+
+    /// As `map`, but in the entries' own room.
+    pub fn sorted_map(mut entries: ArenaVec<'a, (&'a str, Value<'a>)>) -> Self {
         entries.reverse();
         entries.sort_by_key(|(key, _)| *key);
         entries.dedup_by_key(|(key, _)| *key);

@@ -148,7 +148,7 @@ impl Context {
     }
 
     /// The text of a value, which for text is the value itself.
-    #[inline]
+    #[inline(always)]
     pub(super) fn text_of<'a>(&'a self, value: Value<'a>) -> Result<&'a str> {
         match value {
             Value::Text(text) => Ok(text),

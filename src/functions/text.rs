@@ -2,7 +2,7 @@
 
 use super::{Context, access};
 use crate::Result;
-use crate::data::Value;
+use crate::data::{Value, short_text};
 
 group! {
     /// These return their result and never change the text that they are called on: write
@@ -138,17 +138,21 @@ pub(super) fn length(text: &str) -> usize {
 }
 
 /// The byte offset of `part`. On short fields a plain scan is over before `str::find` has set up.
-#[inline]
+#[inline(always)]
 pub(super) fn find(text: &str, part: &str) -> Option<usize> {
     match part.as_bytes() {
-        [first, rest @ ..] if text.len() <= 32 => {
-            let bytes = text.as_bytes();
-            (0..bytes.len())
-                .find(|at| bytes[*at] == *first && bytes[at + 1..].iter().take(rest.len()).eq(rest))
+        [only] => short_text::position(*only, text.as_bytes()),
+        // Longer texts and parts are worth the setting up of a proper search.
+        [first, rest @ ..] if text.len() <= 64 && rest.len() < 8 => {
+            let (bytes, mut after) = (text.as_bytes(), 0);
+            loop {
+                after += short_text::position(*first, &bytes[after..])? + 1;
+                if bytes[after..].iter().take(rest.len()).eq(rest) {
+                    return Some(after - 1);
+                }
+            }
         }
-        [first, rest @ ..] if rest.len() < 8 => memchr::memchr_iter(*first, text.as_bytes())
-            .find(|at| text.as_bytes()[at + 1..].iter().take(rest.len()).eq(rest)),
-        _ => text.find(part),
+        _ => memchr::memmem::find(text.as_bytes(), part.as_bytes()),
     }
 }
 
@@ -191,30 +195,43 @@ fn index_of(text: &str, part: &str, start: i64) -> i64 {
 }
 
 fn upper<'a>(cx: &'a Context, text: &'a str) -> Result<&'a str> {
-    change_case(cx, text, u8::is_ascii_lowercase, str::make_ascii_uppercase, str::to_uppercase)
+    change_case(cx, text, u8::is_ascii_lowercase, str::make_ascii_uppercase, char::to_uppercase)
 }
 
 pub(super) fn lower<'a>(cx: &'a Context, text: &'a str) -> Result<&'a str> {
-    change_case(cx, text, u8::is_ascii_uppercase, str::make_ascii_lowercase, str::to_lowercase)
+    // Only this letter's lower case depends on its neighbours.
+    if !text.is_ascii() && text.contains('Σ') {
+        return cx.concat(&[&text.to_lowercase()]);
+    }
+    change_case(cx, text, u8::is_ascii_uppercase, str::make_ascii_lowercase, char::to_lowercase)
 }
 
 #[inline]
-fn change_case<'a>(
+fn change_case<'a, Letters: Iterator<Item = char>>(
     cx: &'a Context,
     text: &'a str,
     changes: impl Fn(&u8) -> bool,
     change_ascii: impl Fn(&mut str),
-    change: impl Fn(&str) -> String,
+    change: impl Fn(char) -> Letters,
 ) -> Result<&'a str> {
-    if !text.is_ascii() {
-        return cx.concat(&[&change(text)]);
-    }
-    if !text.as_bytes().iter().any(changes) {
+    let is_ascii = text.is_ascii();
+    if is_ascii && !text.as_bytes().iter().any(changes) {
         return Ok(text);
     }
     let copy = cx.arena.alloc_str(text);
     change_ascii(copy);
-    Ok(copy)
+    if is_ascii {
+        return Ok(copy);
+    }
+    let (mut changed, mut rest) = (cx.builder(text.len())?, &*copy);
+    while let Some(at) = rest.bytes().position(|byte| !byte.is_ascii()) {
+        let mut letters = rest[at..].chars();
+        changed.push(&rest[..at])?;
+        changed.extend(letters.next().into_iter().flat_map(&change))?;
+        rest = letters.as_str();
+    }
+    changed.push(rest)?;
+    Ok(changed.finish())
 }
 
 /// A char keeps its case where the other case takes several, as for `ß`.
@@ -228,7 +245,7 @@ fn most_parts(text: &str, parts: i64) -> usize {
 }
 
 /// `str::split` for a separator that is not empty, on the quicker `find`.
-#[inline]
+#[inline(always)]
 fn pieces<'a>(text: &'a str, separator: &str) -> impl Iterator<Item = &'a str> {
     let mut rest = Some(text);
     std::iter::from_fn(move || {

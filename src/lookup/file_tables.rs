@@ -15,7 +15,8 @@ use crate::read::{Chunk, Needs, Source};
 use crate::sqlite::{self, Connection, Database, Databases, Handle, mentions, quote};
 use crate::{Error, ErrorKind, Result};
 
-const SCHEMA: &str = "job_tables";
+/// The most values in one INSERT.
+const BATCH_VALUES: usize = 256;
 
 pub struct FileTables {
     file: Option<TempPath>,
@@ -50,7 +51,7 @@ impl FileTables {
         let file = NamedTempFile::new().map_err(failure)?.into_temp_path();
         let connection = Connection::open(&file).map_err(failure)?;
         connection
-            .execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN")
+            .execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA threads = 2; BEGIN")
             .map_err(failure)?;
         for (name, spec) in &job.tables {
             tables.fill(job, name, spec, databases, &connection)?;
@@ -95,28 +96,7 @@ impl FileTables {
                 job.mistake(&key, format!("this cannot be an SQL table: {message}"))
             })?;
 
-        let mut insert = connection
-            .prepare(&format!("INSERT INTO {table} VALUES ({})", vec!["?"; names.len()].join(", ")))
-            .map_err(failure)?;
-        let (mut reader, decoder) = source.start(&Vec::from_iter(0..names.len()), 128 << 10)?;
-        let (mut chunk, mut arena) = (Chunk::default(), Arena::new());
-        while reader.read(&mut chunk)? {
-            arena.reset();
-            let rows = decoder.decode(&chunk, &arena);
-            for index in 0..rows.len() {
-                let bound = rows.get(index).map_err(Error::clone).and_then(|values| {
-                    values
-                        .iter()
-                        .zip(1..)
-                        .try_for_each(|(value, place)| sqlite::bind(&mut insert, place, *value))
-                });
-                bound.map_err(|error| match error.kind() {
-                    ErrorKind::Row => error.during(rows.origin(index)).into_kind(ErrorKind::Failure),
-                    _ => error,
-                })?;
-                insert.raw_execute().map_err(failure)?;
-            }
-        }
+        insert_all(source, &table, connection)?;
 
         let wanted: BTreeSet<_> = users.iter().flat_map(|sql| indexes::wanted(sql, &names)).collect();
         for columns in wanted {
@@ -133,11 +113,45 @@ impl FileTables {
     pub fn connect(&self, database: &Database) -> Result<Handle> {
         let handle = database.connect()?;
         if let Some(file) = &self.file {
-            sqlite::attach(&handle.lock(), file, "mode=ro&immutable=1", SCHEMA)
+            sqlite::attach(&handle.lock(), file, "mode=ro&immutable=1", sqlite::FILE_TABLES)
                 .map_err(|cause| database.failure(cause))?;
         }
         Ok(handle)
     }
+}
+
+fn insert_all(source: Source, table: &str, connection: &Connection) -> Result<()> {
+    let width = source.columns().len();
+    let prepare = |rows: usize| {
+        let row = format!("({})", vec!["?"; width].join(", "));
+        // No row can conflict, and OR IGNORE spares SQLite a journal for each statement.
+        let sql = format!("INSERT OR IGNORE INTO {table} VALUES {}", vec![row; rows].join(", "));
+        connection.prepare(&sql).map_err(failure)
+    };
+    let batch = (BATCH_VALUES / width).max(1);
+    let (mut many, mut one) = (prepare(batch)?, prepare(1)?);
+    let (mut reader, decoder) = source.start(&Vec::from_iter(0..width), 256 << 10)?;
+    let (mut chunk, mut arena) = (Chunk::default(), Arena::new());
+    while reader.read(&mut chunk)? {
+        arena.reset();
+        let rows = decoder.decode(&chunk, &arena);
+        let mut indexes = 0..rows.len();
+        while !indexes.is_empty() {
+            let (insert, size) = if indexes.len() >= batch { (&mut many, batch) } else { (&mut one, 1) };
+            for (position, index) in indexes.by_ref().take(size).enumerate() {
+                let bound = rows.get(index).map_err(Error::clone).and_then(|values| {
+                    let mut placed = values.iter().zip(position * width + 1..);
+                    placed.try_for_each(|(value, place)| sqlite::bind(insert, place, *value))
+                });
+                bound.map_err(|error| match error.kind() {
+                    ErrorKind::Row => error.during(rows.origin(index)).into_kind(ErrorKind::Failure),
+                    _ => error,
+                })?;
+            }
+            insert.raw_execute().map_err(failure)?;
+        }
+    }
+    Ok(())
 }
 
 /// Refuses a name that the database has too: SQL would mean the database's table by it.

@@ -3,6 +3,7 @@
 //! A value is a tag, which gives its kind and length, and then its content. No tag is zero, so a
 //! short key can be padded to two words and still be told from every other.
 
+use crate::data::short_text::load;
 use crate::data::{Arena, Value};
 
 const NULL: u8 = 1;
@@ -13,24 +14,6 @@ const LONG_TEXT: u8 = 4;
 const INT: u8 = 5;
 /// Plus the number of bytes.
 const TEXT: u8 = 16;
-
-/// Up to 16 bytes as a little-endian number. Overlapping loads avoid a call to `memcpy`.
-#[inline(always)]
-pub fn load(bytes: &[u8]) -> u128 {
-    let length = bytes.len();
-    if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
-        let high = u64::from_le_bytes(*last).unbounded_shr(8 * (16 - length as u32));
-        u128::from(u64::from_le_bytes(*first)) | u128::from(high) << 64
-    } else if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
-        (u64::from(u32::from_le_bytes(*first)) | u64::from(u32::from_le_bytes(*last)) << (8 * (length - 4)))
-            .into()
-    } else if length > 0 {
-        let at = |index: usize| u32::from(bytes[index]) << (8 * index);
-        (at(0) | at(length / 2) | at(length - 1)).into()
-    } else {
-        0
-    }
-}
 
 /// An integer with its sign in the lowest bit, and the number of bytes that it needs.
 #[inline(always)]

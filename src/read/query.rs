@@ -8,7 +8,7 @@ use super::packed;
 use super::spool::Spool;
 use crate::data::Column;
 use crate::job::{Job, Key, SourceSpec};
-use crate::sqlite::{self, Database, Databases, Handle};
+use crate::sqlite::{self, Connection, Database, Databases, Handle, Projection};
 use crate::{ErrorKind, Result};
 
 /// A checked statement, and all that is needed to run it on another thread.
@@ -91,6 +91,22 @@ impl Query {
         Ok(Source::new(label, columns, Box::new(feed)))
     }
 
+    /// Takes a plain table straight from its pages. `None` if that gave every row; otherwise how many it gave.
+    fn copy_from_pages(&self, connection: &Connection, outbox: &mut Outbox) -> Result<Option<u64>> {
+        let projection = Projection::of(connection, &self.sql, |_| true);
+        let btree = projection.as_ref().and_then(|projection| self.database.btree(connection, projection));
+        let (mut copied, mut sent) = (0, Ok(()));
+        let is_whole = btree.and_then(|btree| {
+            btree.scan(|row| {
+                copied += 1;
+                packed::put_row(copied, row.iter().copied().map(Ok), &mut outbox.batch);
+                sent = outbox.send_if_full();
+                sent.as_ref().ok().copied()
+            })
+        });
+        sent.map(|()| is_whole.is_none().then_some(copied))
+    }
+
     fn run(&self, outbox: &mut Outbox) -> Result<()> {
         let key: Vec<&str> = self.key.iter().map(String::as_str).collect();
         // A statement cannot go on after an error, so even a bad value ends the run.
@@ -99,8 +115,12 @@ impl Query {
         let connection = self.handle.lock();
         let mut statement = sqlite::prepare(&connection, &self.job, &key, &self.sql)?;
         let (mut rows, mut number) = (statement.raw_query(), 0);
+        let Some(copied) = self.copy_from_pages(&connection, outbox)? else { return Ok(()) };
         while let Some(row) = rows.next().map_err(failed)? {
             number += 1;
+            if number <= copied {
+                continue;
+            }
             let cells = (0..self.columns.len()).map(|column| sqlite::value(row, column));
             packed::put_row(number, cells, &mut outbox.batch);
             outbox.send_if_full()?;

@@ -24,6 +24,9 @@ pub(crate) use tokens::{mentions, rewrite, tokens, unquote, words};
 use crate::job::Job;
 use crate::{Error, Result};
 
+/// The schema of a job's `[tables]`, whose file never changes once it is attached.
+pub(crate) const FILE_TABLES: &str = "job_tables";
+
 /// Every database that a job names, each opened once however its path is spelt.
 pub(crate) struct Databases {
     /// The written ones are in the order of their commits.

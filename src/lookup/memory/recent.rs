@@ -2,9 +2,10 @@
 
 use lru::LruCache;
 
+use crate::data::short_text::load;
 use crate::lookup::answer::Answer;
 use crate::lookup::budget::Budget;
-use crate::lookup::key::{Word, load};
+use crate::lookup::key::Word;
 
 /// Memory is taken from the budget in steps of this size. The first is free.
 const STEP: usize = 64 << 10;

@@ -48,6 +48,15 @@ fn index_of(step: &str) -> Option<&str> {
     Some(name.rsplit_once(" (").map_or(name, |(name, _)| name))
 }
 
+/// Whether a step seeks one value in every column of an index, and so meets its rows in rowid order.
+fn fixes_whole_index(step: &str, table: &str, connection: &Connection) -> bool {
+    let sql =
+        "SELECT ' (' || group_concat(name || '=?', ' AND ' ORDER BY seqno) || ')' FROM pragma_index_info(?1)
+               HAVING count(name) = count(*) AND NOT EXISTS (SELECT 1 FROM pragma_table_list(?2) WHERE wr)";
+    let terms = |index| connection.query_row(sql, [index, table], |row| row.get::<_, String>(0)).ok();
+    index_of(step).and_then(terms).is_some_and(|terms| step.ends_with(&terms))
+}
+
 impl Preload {
     /// `plan` is SQLite's for the lookup itself, and `used` says which of its columns are read.
     pub fn of(
@@ -109,7 +118,10 @@ impl Preload {
             holds(sql, index)
                 && !holds(&format!("SELECT 1 FROM pragma_index_info(?) WHERE seqno >= {}", keys.len()), index)
         };
-        let hint = step.and_then(|step| match index_of(step) {
+        let meets_rowid_order = shape.filters.is_empty()
+            && order_by.is_empty()
+            && table.zip(step).is_some_and(|(table, step)| fixes_whole_index(step, table, connection));
+        let hint = step.and_then(|step| match index_of(step).filter(|_| !meets_rowid_order) {
             None => Some("NOT INDEXED".into()),
             Some(index) if is_scan(step) || order_by.is_empty() && bounds.is_empty() && !is_unique(index) => {
                 Some(format!("INDEXED BY {}", quote(index)))
@@ -127,7 +139,9 @@ impl Preload {
             Some((statement.plan(connection, &sql).ok()?, sql))
         };
         let (own_plan, sql) = hint.as_deref().and_then(planned).or_else(|| planned("")).ok_or(UNUSUAL)?;
-        let same_way = step.zip(own_plan.first()).is_some_and(|(step, own)| index_of(step) == index_of(own));
+        let same_way = step
+            .zip(own_plan.first())
+            .is_some_and(|(step, own)| index_of(step).filter(|_| !meets_rowid_order) == index_of(own));
         if aggregates && !same_way {
             return Err("it is an aggregate");
         }

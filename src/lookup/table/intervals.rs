@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use crate::data::Value;
-use crate::lookup::key::load;
+use crate::data::short_text::load;
 
 /// The bytes of text that fit in a head.
 const HEAD: usize = 14;

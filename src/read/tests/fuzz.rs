@@ -15,7 +15,6 @@ use crate::read::chunk::{Chunk, Feed, Layout};
 use crate::read::cut::Cutter;
 use crate::read::field::{Spelling, short_int};
 use crate::read::header::Shape;
-use crate::read::jsonl::flat;
 
 fn scramble(rng: &mut Rng, parts: &[&str], most: usize) -> String {
     (0..rng.usize(..=most)).map(|_| parts[rng.usize(..parts.len())]).collect()
@@ -128,7 +127,7 @@ fn parsing(rng: &mut Rng) {
     }
 }
 
-fn flat_objects(rng: &mut Rng) {
+fn json_objects(rng: &mut Rng) {
     let values = [
         "1",
         "-0",
@@ -144,19 +143,24 @@ fn flat_objects(rng: &mut Rng) {
         "\"\t\"",
         "\"\\x\"",
         "[1]",
+        "[]",
+        "[ {}, [true, -1 ] ,\"]\"]",
+        "[1,]",
+        "{\"b\": [1], \"a\":{\"c\":null}, \"b\": 2}",
+        "99999999999999999999",
         "",
     ];
     let member =
         |rng: &mut Rng| format!("{}\"k\": {}", scramble(rng, &[" "], 1), values[rng.usize(..values.len())]);
     let mut line = format!("{{{}}}", Vec::from_iter((0..rng.usize(..4)).map(|_| member(rng))).join(","));
     let at = line.floor_char_boundary(rng.usize(..=line.len()));
-    line.insert_str(at, &scramble(rng, &["", " ", ",", "\"", "}", ":", "\u{c}"], 1));
+    line.insert_str(at, &scramble(rng, &["", " ", ",", "\"", "}", "]", "[", ":", "\u{c}"], 1));
     let (arena, mut ours) = (Arena::new(), Vec::new());
     let visit = |key, value| {
         ours.push((key, value));
         Some(())
     };
-    if flat::each_member(&line, &arena, visit).is_some() {
+    if json::scan::each_member(&line, &arena, visit).is_some() {
         let theirs = json::members(&line, &arena)
             .unwrap()
             .iter()
@@ -231,7 +235,7 @@ fn round(seed: u64, folder: &Folder) {
     for _ in 0..10 {
         splitting(&mut rng);
         parsing(&mut rng);
-        flat_objects(&mut rng);
+        json_objects(&mut rng);
     }
     whole_files(&mut rng, folder);
 }

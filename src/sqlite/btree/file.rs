@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code)]
 
+use std::ffi::CString;
 use std::marker::PhantomData;
 
 use rusqlite::{Connection, ffi};
@@ -19,14 +20,16 @@ pub(super) struct File<'c> {
 }
 
 impl<'c> File<'c> {
-    /// `None` if the main database is no file, or its text is not UTF-8.
-    pub fn of(connection: &'c Connection) -> Option<Self> {
-        let pages = connection.query_row("PRAGMA main.page_count", [], |row| row.get::<_, u32>(0)).ok()?;
+    /// `None` if the database is no file, or its text is not UTF-8.
+    pub fn of(connection: &'c Connection, schema: &str) -> Option<Self> {
+        let pages =
+            connection.pragma_query_value(Some(schema), "page_count", |row| row.get::<_, u32>(0)).ok()?;
+        let schema = CString::new(schema).ok()?;
         let mut file: *mut ffi::sqlite3_file = std::ptr::null_mut();
         // SAFETY: the connection is open, and this request writes one pointer.
         let status = unsafe {
             let request = ffi::SQLITE_FCNTL_FILE_POINTER;
-            ffi::sqlite3_file_control(connection.handle(), c"main".as_ptr(), request, (&raw mut file).cast())
+            ffi::sqlite3_file_control(connection.handle(), schema.as_ptr(), request, (&raw mut file).cast())
         };
         (status == ffi::SQLITE_OK).then_some(())?;
         let unread = Self { file, connection: PhantomData, page_size: 0, usable: 0, pages: pages.into() };

@@ -17,7 +17,7 @@ use smallvec::{SmallVec, smallvec};
 use self::file::File;
 use self::page::{Cell, Page};
 pub(crate) use self::projection::Projection;
-use super::Database;
+use super::{Database, FILE_TABLES};
 use crate::data::Value;
 
 /// The most that one read takes, when pages lie side by side. It is also the largest page.
@@ -38,7 +38,11 @@ type Wanted<'w> = Option<&'w [i64]>;
 impl Database {
     /// `connection` is one of this database's.
     pub fn btree<'c>(&self, connection: &'c Connection, projection: &'c Projection) -> Option<Btree<'c>> {
-        self.is_all_in_its_file().then(|| Some(Btree { file: File::of(connection)?, projection }))?
+        let is_steady = match projection.schema.as_str() {
+            "main" => self.is_all_in_its_file(),
+            schema => schema == FILE_TABLES,
+        };
+        is_steady.then(|| Some(Btree { file: File::of(connection, &projection.schema)?, projection }))?
     }
 }
 

@@ -11,6 +11,7 @@ use super::record::Field;
 
 #[derive(Debug)]
 pub(crate) struct Projection {
+    pub(super) schema: String,
     pub(super) root: u32,
     pub(super) width: usize,
     /// In the order of the table's columns.
@@ -38,7 +39,7 @@ impl Projection {
         let steps: Vec<_> = steps.iter().map(|(name, operands)| (name.as_str(), *operands)).collect();
         let [
             ("Init", _),
-            ("OpenRead", [_, root, 0]),
+            ("OpenRead", [_, root, schema]),
             ("Rewind", _),
             ref body @ ..,
             ("ResultRow", [first, width, _]),
@@ -51,7 +52,9 @@ impl Projection {
             return None;
         };
         let registers = registers(body)?;
-        let mut projection = Self { root, width: width as usize, fields: Vec::new(), rowids: Vec::new() };
+        let schema = connection.db_name(schema as usize).ok()?;
+        let mut projection =
+            Self { schema, root, width: width as usize, fields: Vec::new(), rowids: Vec::new() };
         for place in (0..width as usize).filter(|place| needed(*place)) {
             match *registers.get(&(first + place as u32))? {
                 Content::Null => {}

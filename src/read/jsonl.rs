@@ -1,7 +1,5 @@
 //! JSON Lines: an object on each line, whose keys are the columns.
 
-pub(super) mod flat;
-
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -155,7 +153,7 @@ impl<'a> Records<'a> {
             position += 1;
             self.layout.place(position - 1, key, value, cells).ok()
         };
-        if flat::each_member(line, self.arena, place).is_none() {
+        if json::scan::each_member(line, self.arena, place).is_none() {
             cells.fill(Value::Null);
             for (position, &(key, json)) in json::members(line, self.arena)?.iter().enumerate() {
                 self.layout.place(position, key, json::member(json, self.arena)?, cells)?;

@@ -1,5 +1,7 @@
 //! JSON to values and back, for scripts and for JSON Lines files. No number loses a digit either way.
 
+pub(crate) mod scan;
+
 use std::fmt;
 use std::io::Write;
 
@@ -48,6 +50,10 @@ fn parse_within_limits<'a>(cx: &'a Context, text: &'a str) -> Result<Value<'a>> 
 
 /// The value of a JSON text. Strings without escapes borrow from it.
 pub(crate) fn parse<'a>(text: &'a str, arena: &'a Arena) -> Result<Value<'a>> {
+    scan::whole(text, arena).map_or_else(|| by_serde(text, arena), Ok)
+}
+
+fn by_serde<'a>(text: &'a str, arena: &'a Arena) -> Result<Value<'a>> {
     let whole = serde_json::from_str::<&RawValue>(text).map_err(|cause| invalid(text, cause))?;
     convert(whole.get(), arena, 1)
 }
@@ -185,7 +191,8 @@ fn write_up_to(value: Value, out: &mut Vec<u8>, limit: u64) -> Result<()> {
         }
         Value::Null | Value::Unassigned => out.write_all(b"null"),
         Value::Int(number) => out.write_all(itoa::Buffer::new().format(number).as_bytes()),
-        Value::Bool(_) | Value::Float(_) | Value::Decimal(_) => write!(out, "{value}"),
+        Value::Bool(flag) => out.write_all(if flag { b"true" } else { b"false" }),
+        Value::Float(_) | Value::Decimal(_) => write!(out, "{value}"),
         Value::Text(text) => serde_json::to_writer(out, text).map_err(Into::into),
         Value::Char(letter) => serde_json::to_writer(out, &letter).map_err(Into::into),
         Value::Blob(_) | Value::Date(_) | Value::DateTime(_) => write!(out, "\"{value}\""),
