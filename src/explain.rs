@@ -52,16 +52,9 @@ fn engine(plan: &Plan) -> Vec<String> {
     if plan.options.engine == Engine::Interpreter {
         return vec!["interpreted, as asked".into()];
     }
-    match (Native::compile(&plan.program), plan.program.effects.interpreted) {
-        (Err(why), _) => vec![format!("interpreted, because compiling failed: {why}")],
-        (Ok(_), None) => vec!["compiled to machine code".into()],
-        (Ok(_), Some(span)) => {
-            vec![
-                "compiled to machine code, but a row that reaches this line runs on the slower interpreter"
-                    .into(),
-                quoted(plan, span),
-            ]
-        }
+    match Native::compile(&plan.program) {
+        Err(why) => vec![format!("interpreted, because compiling failed: {why}")],
+        Ok(_) => vec!["compiled to machine code".into()],
     }
 }
 

@@ -366,15 +366,10 @@ fn explain_shows_caches_sharing_and_unused_columns() {
 
 #[test]
 fn explain_quotes_the_lines_that_force_a_slower_plan() {
-    let script = "dst.id = src.id;\nstate.total += src.id;\ndst.n = [|n| n + 1][0].call(1);";
+    let script = "dst.id = src.id;\nstate.total += src.id;";
     assert_holds(
         &Case::new("state.total = 0", script).explain(),
-        &[
-            "one chunk at a time",
-            "row.rhai:2 | state.total += src.id;",
-            "row.rhai:3 | dst.n =",
-            "Staged SQL none:",
-        ],
+        &["one chunk at a time", "row.rhai:2 | state.total += src.id;", "Staged SQL none:"],
     );
 }
 

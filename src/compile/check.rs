@@ -6,7 +6,7 @@ use super::infer::Types;
 use super::ir::{Access, Code, Expr, Function, Node, Op, Phase, Span, Var};
 use super::ty::{Shape, Ty};
 use super::{Inputs, Script, discards};
-use crate::data::{Arena, Kind, Kinds};
+use crate::data::{Arena, Kinds};
 use crate::runtime::{check_arity, discarded, no_source_row, unexpected};
 use crate::{Error, Result, functions};
 
@@ -35,6 +35,8 @@ struct Setting {
     depth: usize,
     /// Whether it is in a branch of the innermost one.
     in_branch: bool,
+    /// Whether it is on one side of a branch on a kind, such as a closure that may be given an array's items or a map's.
+    in_alternative: bool,
 }
 
 pub(super) fn check(script: &Script, inputs: &Inputs, types: &Types) -> Result<()> {
@@ -50,7 +52,7 @@ pub(super) fn check(script: &Script, inputs: &Inputs, types: &Types) -> Result<(
     let Code { phases, functions } = &script.inlined;
     let phases = phases.iter().map(|(phase, body)| (Some(*phase), body));
     for (phase, body) in phases.chain(functions.iter().map(|function| (None, &function.body))) {
-        checker.expr(body, Setting { phase, depth: 0, in_branch: false })?;
+        checker.expr(body, Setting { phase, depth: 0, in_branch: false, in_alternative: false })?;
         if let Some((span, name)) = discards::find(body, phase.is_none(), types) {
             return Err(script.mistake(span, discarded(name)));
         }
@@ -76,18 +78,12 @@ pub(super) fn check(script: &Script, inputs: &Inputs, types: &Types) -> Result<(
 
 impl Checker<'_> {
     fn expr(&mut self, expr: &Expr, setting: Setting) -> Result<()> {
-        if let Node::If(arms, otherwise) = &expr.node
-            && let [(Expr { node: Node::Op(Op::Is(kind), tested), .. }, _)] = arms.as_slice()
-            && *kind != Kind::Null
-            && !tested[0].ty.kinds.has(*kind)
-        {
-            return self.expr(otherwise, setting);
-        }
         let tested_outside = self.tests_types;
         let mut inner = setting;
         if let Node::Scope(..) = expr.node {
             inner = Setting { depth: setting.depth + 1, in_branch: false, ..setting };
         }
+        inner.in_alternative |= expr.tested_kind().is_some();
         for child in expr.children() {
             self.expr(child, inner)?;
             // What follows a condition, or a branch that can leave, may not be reached.
@@ -112,11 +108,12 @@ impl Checker<'_> {
             .map_or(Ok(()), |error| Err(self.script.mistake(expr.span, error)))?;
         let types: Vec<&Ty> = receiver.into_iter().chain(args.iter().map(|arg| &arg.ty)).collect();
         let site = || (expr.span, format!("{op:?}"));
+        let has_twins = setting.in_alternative || (setting.in_branch && setting.depth > 1);
         match self.mismatch(op, &types, args) {
-            None if setting.in_branch && setting.depth > 1 => drop(self.fitting.insert(site())),
+            None if has_twins => drop(self.fitting.insert(site())),
             None => {}
             Some(_) if setting.in_branch && self.tests_types => {}
-            Some(error) if setting.in_branch && setting.depth > 1 => self.doubts.push((site(), error)),
+            Some(error) if has_twins => self.doubts.push((site(), error)),
             Some(error) => return Err(self.script.mistake(expr.span, error)),
         }
         Ok(())

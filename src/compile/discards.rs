@@ -2,7 +2,7 @@
 
 use super::infer::Types;
 use super::ir::{Access, Expr, Node, Op, Span};
-use crate::data::Kinds;
+use crate::data::{Kind, Kinds};
 
 /// Methods that change their text in stock Rhai, and return the result here.
 pub(super) const RETURN_THEIR_TEXT: [&str; 11] = [
@@ -51,6 +51,10 @@ fn search(expr: &Expr, fate: Fate, types: &Types) -> Option<(Span, &'static str)
             };
             return before.iter().find_map(in_statement).or_else(|| search(last, fate, types));
         }
+        // On a map a closure gets keys, which are text, where it may be meant for an array's items.
+        Node::If(_, otherwise) if matches!(expr.tested_kind(), Some((Kind::Map, _))) => {
+            return search(otherwise, fate, types);
+        }
         Node::If(arms, otherwise) => {
             return arms
                 .iter()
@@ -64,12 +68,6 @@ fn search(expr: &Expr, fate: Fate, types: &Types) -> Option<(Span, &'static str)
         Node::Loop(_, body) => return search(body, Fate::Unused, types),
         Node::For { items, body, .. } => return used(items).or_else(|| search(body, Fate::Unused, types)),
         Node::Op(Op::Discard(_), args) => return search(&args[0], Fate::Unused, types),
-        Node::Mutate(_, Op::Function(function), args)
-            if let ("for_each", [Expr { node: Node::Closure(_, body), .. }]) =
-                (function.name, args.as_slice()) =>
-        {
-            return search(body, Fate::Spare, types);
-        }
         Node::Op(Op::Function(function), _) => (
             Some(function),
             expr.ty.not_null().kinds.without(Kinds::CHAR) == Kinds::TEXT && function.name != "[]",

@@ -1,7 +1,7 @@
 //! What a script reads and does, which decides how the pump may run it.
 
 use super::infer::Types;
-use super::ir::{Access, Expr, Node, Op, Phase, Span};
+use super::ir::{Access, Expr, Node, Op, Phase, Span, Var};
 use super::ty::{Shape, Ty};
 use super::{Inputs, Script};
 use crate::data::Kind;
@@ -18,8 +18,6 @@ pub(crate) struct Effects {
     pub numbers_rows: bool,
     /// `src` is used as a whole.
     pub reads_every_column: bool,
-    /// Something that only the interpreter runs. A row that reaches it is run there.
-    pub interpreted: Option<Span>,
     pub lookups: Vec<Usage>,
     /// Lookups that the row body calls with source columns alone, each with the numbers of their names.
     pub direct_calls: Vec<(usize, Vec<usize>)>,
@@ -35,9 +33,6 @@ pub(super) fn effects(script: &Script, inputs: &Inputs, types: &Types) -> Effect
     script.inlined.visit(&Phase::ALL, &mut |expr| effects.note(expr, inputs, types));
     for function in &script.inlined.functions {
         effects.use_columns(&function.body.ty, None);
-    }
-    if types.is_open {
-        effects.lookups.iter_mut().for_each(|usage| usage.columns.fill(true));
     }
     effects
 }
@@ -66,7 +61,6 @@ impl Effects {
             {
                 &mut self.changes_state
             }
-            Node::Method(..) | Node::Closure(..) | Node::Invoke(..) => &mut self.interpreted,
             Node::Op(Op::Lookup { id, all: false, named: true }, args) => {
                 self.direct_calls
                     .extend(direct_call(*id, args).filter(|call| !self.direct_calls.contains(call)));
@@ -98,17 +92,19 @@ impl Effects {
             {
                 self.use_columns(&args[0].ty, Some((&args[1], inputs)))
             }
-            Node::Op(..) | Node::Call(..) | Node::Invoke(..) | Node::Closure(..) => self.use_operands(expr),
-            Node::Mutate(var, ..) | Node::Method(var, ..) => {
-                self.use_columns(&types.variables[var.0], None);
-                self.use_operands(expr);
+            // From these a row goes on where its type does not follow it.
+            Node::Op(..)
+            | Node::Mutate(..)
+            | Node::Call(..)
+            | Node::Invoke(..)
+            | Node::Closure(..)
+            | Node::Set(Var::THIS, _) => {
+                let receiver = expr.changed_variable().map(|var| &types.variables[var.0]);
+                let operands = expr.children().into_iter().map(|operand| &operand.ty);
+                operands.chain(receiver).for_each(|value| self.use_columns(value, None));
             }
             _ => {}
         }
-    }
-
-    fn use_operands(&mut self, expr: &Expr) {
-        expr.children().into_iter().for_each(|operand| self.use_columns(&operand.ty, None));
     }
 
     /// Notes that the script reads one field of the rows that `value` can be, or else all of them.

@@ -1,6 +1,8 @@
 //! Gives every expression a type. A variable's type covers all that is ever assigned to it.
 
-use super::ir::{Access, Code, Expr, Function, Node, Op, Span, Var};
+use std::collections::BTreeSet;
+
+use super::ir::{Access, Code, Expr, Function, Invocation, Node, Op, Span, Var};
 use super::ty::{Shape, Ty};
 use super::{Inputs, Symbols};
 use crate::data::{Arena, Column, Kinds, Owned};
@@ -16,16 +18,27 @@ struct Inference<'i> {
     first_column: usize,
     /// What is assigned to `dst` as a whole, or by a computed name.
     whole_dst: Ty,
-    /// Whether the script has a part that only the interpreter runs. What that stores is not known.
-    is_open: bool,
+    has_closures: bool,
     changed: bool,
 }
 
 pub(crate) struct Types {
     pub variables: Vec<Ty>,
     pub state: Vec<Ty>,
-    /// Whether values can go where their types cannot be followed.
-    pub is_open: bool,
+    /// The variables that function values capture.
+    pub captured: BTreeSet<Var>,
+    has_closures: bool,
+}
+
+impl Types {
+    pub fn may_be_function(&self, kinds: Kinds) -> bool {
+        self.has_closures && covers_functions(kinds)
+    }
+}
+
+/// A function value has no kind of its own. It is typed as any value, of which only `??` takes null away.
+fn covers_functions(kinds: Kinds) -> bool {
+    Kinds::ANY.within(kinds | Kinds::NULL)
 }
 
 /// Annotates every expression of `code`.
@@ -44,26 +57,39 @@ pub(super) fn infer(code: &mut Code, symbols: &Symbols, inputs: &Inputs) -> Type
         first_state,
         first_column,
         whole_dst: Ty::default(),
-        is_open: false,
+        has_closures: false,
         changed: true,
     };
     let params = code.functions.iter().flat_map(|function| &function.params);
     inference.unknown(params.chain([&Var::THIS]));
-    while std::mem::take(&mut inference.changed) {
-        for body in code
-            .phases
-            .iter_mut()
-            .map(|(_, body)| body)
-            .chain(code.functions.iter_mut().map(|function| &mut function.body))
-        {
-            inference.expr(body);
+    while inference.changed {
+        while std::mem::take(&mut inference.changed) {
+            for body in code.bodies_mut() {
+                inference.expr(body);
+            }
         }
+        code.bodies_mut().for_each(|body| inference.prune(body));
+    }
+    let mut captured = BTreeSet::new();
+    for body in code.bodies_mut().filter(|_| inference.has_closures) {
+        body.visit(&mut |expr| {
+            if let Node::Closure(..) = expr.node {
+                captured.extend(expr.free_variables());
+            }
+        });
     }
     Types {
         variables: inference.slots[..first_label].to_vec(),
         state: inference.slots[first_state..first_column].to_vec(),
-        is_open: inference.is_open,
+        captured,
+        has_closures: inference.has_closures,
     }
+}
+
+/// Whether a value can take the first and the second side of a branch on its kind.
+fn sides_taken(branch: &Expr) -> Option<[bool; 2]> {
+    let (kind, tested) = branch.tested_kind()?;
+    Some([tested.kinds.has(kind), !tested.kinds.within(Kinds::of(kind))])
 }
 
 fn constant(value: &Owned) -> Ty {
@@ -91,11 +117,18 @@ impl Inference<'_> {
         }
     }
 
-    /// The type of what the interpreter gives. It may also leave any value in the state, for later rows.
-    fn interpreted(&mut self) -> Ty {
-        self.is_open = true;
-        (self.first_state..self.first_column).for_each(|slot| drop(self.widen(slot, &Ty::of(Kinds::ANY))));
-        Ty::of(Kinds::ANY)
+    /// Replaces each branch on a kind by its one side, if no value takes the other.
+    fn prune(&mut self, expr: &mut Expr) {
+        if let (Some([first, second]), Node::If(arms, otherwise)) = (sides_taken(expr), &mut expr.node)
+            && !(first && second)
+        {
+            let kept = if first { &mut arms[0].1 } else { otherwise };
+            *expr = std::mem::replace(kept, expr.span.null());
+            // What it holds may have no types yet, and is pruned in the next round.
+            self.changed = true;
+            return;
+        }
+        expr.children_mut().into_iter().for_each(|child| self.prune(child));
     }
 
     fn all(&mut self, exprs: &mut [Expr]) {
@@ -105,6 +138,12 @@ impl Inference<'_> {
     }
 
     fn expr<'e>(&mut self, expr: &'e mut Expr) -> &'e Ty {
+        if let Node::If(arms, _) = &mut expr.node {
+            for (test, _) in arms {
+                self.expr(test);
+            }
+        }
+        let [takes_arms, takes_otherwise] = sides_taken(expr).unwrap_or([true; 2]);
         expr.ty = match &mut expr.node {
             Node::Const(value) => constant(value),
             Node::Var(var) => self.slots[var.0].clone(),
@@ -132,12 +171,9 @@ impl Inference<'_> {
                 statements.last().map_or(Ty::of(Kinds::NULL), |last| last.ty.clone())
             }
             Node::If(arms, otherwise) => {
-                let mut ty = Ty::default();
-                for (test, then) in arms {
-                    self.expr(test);
-                    ty.join(self.expr(then));
-                }
-                ty.or(self.expr(otherwise))
+                let arms = arms.iter_mut().map(|(_, then)| then).filter(|_| takes_arms);
+                let taken = arms.chain(takes_otherwise.then_some(&mut **otherwise));
+                taken.fold(Ty::default(), |all, side| all.or(self.expr(side)))
             }
             Node::And(parts) | Node::Or(parts) => {
                 self.all(parts);
@@ -165,19 +201,25 @@ impl Inference<'_> {
             }
             Node::Continue(_) => Ty::default(),
             Node::Try { body, handler } => self.expr(body).clone().or(self.expr(handler)),
-            Node::Call(_, args) | Node::Invoke(_, args) => {
+            Node::Call(this, _, args) | Node::Invoke(Invocation::Call(this), args) => {
+                self.all(args);
+                self.unknown(&*this);
+                Ty::of(Kinds::ANY)
+            }
+            Node::Invoke(Invocation::Curry, args) => {
                 self.all(args);
                 Ty::of(Kinds::ANY)
             }
-            Node::Method(this, _, args) => {
+            Node::Invoke(Invocation::Arity, args) => {
                 self.all(args);
-                self.unknown([&*this]);
-                self.interpreted()
+                let may_be_function = self.has_closures && covers_functions(args[0].ty.kinds);
+                Ty::of(if may_be_function { Kinds::INT | Kinds::NULL } else { Kinds::NULL })
             }
             Node::Closure(params, body) => {
                 self.unknown(&*params);
                 self.expr(body);
-                self.interpreted()
+                self.changed |= !std::mem::replace(&mut self.has_closures, true);
+                Ty::of(Kinds::ANY)
             }
         };
         &expr.ty
@@ -201,7 +243,7 @@ impl Inference<'_> {
             Op::SourceRow => Ty::shaped(Kinds::ROW, [Shape::Source]),
             Op::RowNumber => Ty::of(Kinds::INT),
             Op::Dst(name) => {
-                let key = Span::default().constant(Owned::Text(self.symbols.output_name(*name).into()));
+                let key = Span::default().text(self.symbols.output_name(*name));
                 let from_whole = self.whole_dst.shapes.iter().filter_map(|shape| self.field(shape, &key));
                 from_whole.fold(null, |all, field| all.or(&field)).or(&self.slots[self.first_column + name])
             }
@@ -211,9 +253,6 @@ impl Inference<'_> {
                 self.changed |=
                     self.whole_dst.join(&if let [row] = args { row.ty.clone() } else { Ty::of(Kinds::MAP) });
                 null
-            }
-            Op::Interpret if args.iter().any(|receiver| receiver.ty.kinds.overlaps(Kinds::MAP)) => {
-                self.interpreted()
             }
             Op::SetDst(name) => self.widen(self.first_column + name, &args[0].ty),
             Op::State(position, access) => self.state(self.first_state + position, access, args),
@@ -270,7 +309,7 @@ impl Inference<'_> {
             Shape::LookupAll(id) => all.or(&self.lookup_result(*id)),
             Shape::Items(items) => all.or(items),
             Shape::Unknown => all.or(&Ty::of(Kinds::ANY)),
-            Shape::Source | Shape::Destination | Shape::Lookup(_) | Shape::Key(..) => all,
+            Shape::Source | Shape::Destination | Shape::Lookup(_) | Shape::Key(..) | Shape::AnyKey => all,
         })
     }
 
@@ -297,7 +336,7 @@ impl Inference<'_> {
     fn index(&self, container: &Ty, key: &Expr) -> Ty {
         let kinds = container.kinds.without(Kinds::NULL);
         let is_position = key.ty.kinds.within(Kinds::INT | Kinds::NULL);
-        if kinds.within(Kinds::TEXT | Kinds::ARRAY) && is_position {
+        if kinds.within(Kinds::TEXT | Kinds::ARRAY | Kinds::MAP) && is_position {
             return self.item(container);
         }
         if let (Some(name), false) = (key.text(), kinds.overlaps(Kinds::MAP | Kinds::ROW)) {
@@ -341,7 +380,7 @@ fn changed(op: &Op, receiver: &Ty, args: &[Expr]) -> Ty {
             .or(&array_with(&value.ty.only(Kinds::ANY.without(Kinds::ARRAY)))),
         (Op::Push, [item]) => array_with(&item.ty),
         (Op::Store(_), [key, value]) if receiver.kinds.overlaps(Kinds::MAP | Kinds::ROW) => {
-            let added = key.text().map_or(Shape::Unknown, |key| Shape::Key(key.into(), value.ty.likely));
+            let added = key.text().map_or(Shape::AnyKey, |key| Shape::Key(key.into(), value.ty.likely));
             Ty::shaped(Kinds::MAP, [added]).or(&array_with(&value.ty))
         }
         (Op::Store(_), [_, item]) => array_with(&item.ty),

@@ -1,5 +1,7 @@
 //! The typed IR: control flow as a tree, with every other action an `Op` that `runtime` defines.
 
+use std::collections::BTreeSet;
+
 use super::Ty;
 use crate::data::{Kind, Kinds, Owned};
 use crate::functions::{self, Builtin};
@@ -13,11 +15,11 @@ pub(crate) struct Span {
 }
 
 /// A variable. Each `let`, parameter and temporary has its own number.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Var(pub usize);
 
 impl Var {
-    /// Rhai's `this`, where only the interpreter knows what it stands for.
+    /// `this` in a function that is not inlined: the variable that its caller binds.
     pub const THIS: Var = Var(0);
 }
 
@@ -67,13 +69,22 @@ pub(crate) enum Node {
         body: Box<Expr>,
         handler: Box<Expr>,
     },
-    /// A call of `Code::functions[_]`.
-    Call(usize, Vec<Expr>),
-    /// The same with `this` bound to a variable. Only the interpreter runs this and the next two.
-    Method(Var, usize, Vec<Expr>),
+    /// A call of `Code::functions[_]`, with `this` bound to the variable if there is one.
+    Call(Option<Var>, usize, Vec<Expr>),
+    /// A function as a value. It shares the variables that it captures with the code around it.
     Closure(Vec<Var>, Box<Expr>),
-    /// `call` or `curry` on a function value.
-    Invoke(&'static str, Vec<Expr>),
+    /// A use of the function value that is the first operand. No op takes such a value.
+    Invoke(Invocation, Vec<Expr>),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Invocation {
+    /// Calls it with the other operands, and with `this` bound to the variable if there is one.
+    Call(Option<Var>),
+    /// Gives it the other operands as its first arguments.
+    Curry,
+    /// How many arguments it still takes. Null for any other value.
+    Arity,
 }
 
 #[derive(Debug, Clone)]
@@ -203,6 +214,11 @@ impl Code {
         self.phases.iter().find_map(|(when, body)| (*when == phase).then_some(body))
     }
 
+    pub fn bodies_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        let phases = self.phases.iter_mut().map(|(_, body)| body);
+        phases.chain(self.functions.iter_mut().map(|function| &mut function.body))
+    }
+
     /// Visits every expression that one of the `phases` can reach, parents first.
     pub fn visit<'c>(&'c self, phases: &[Phase], visitor: &mut impl FnMut(&'c Expr)) {
         self.visit_from(phases.iter().filter_map(|phase| self.phase(*phase)).collect(), visitor);
@@ -213,7 +229,7 @@ impl Code {
         let mut seen = vec![false; self.functions.len()];
         while let Some(body) = pending.pop() {
             body.visit(&mut |expr| {
-                if let Node::Call(id, _) | Node::Method(_, id, _) = expr.node
+                if let Node::Call(_, id, _) = expr.node
                     && !std::mem::replace(&mut seen[id], true)
                 {
                     pending.push(&self.functions[id].body);
@@ -244,8 +260,7 @@ macro_rules! children {
             | Node::And(all)
             | Node::Or(all)
             | Node::Coalesce(all)
-            | Node::Call(_, all)
-            | Node::Method(_, _, all)
+            | Node::Call(_, _, all)
             | Node::Invoke(_, all) => all.into_iter().collect(),
             Node::If(arms, otherwise) => {
                 arms.into_iter().flat_map(|(test, then)| [test, then]).chain([otherwise.$unbox()]).collect()
@@ -278,9 +293,51 @@ impl Expr {
         }
     }
 
+    /// The variable that this node itself may give another value.
+    pub fn changed_variable(&self) -> Option<Var> {
+        match self.node {
+            Node::Set(var, _) | Node::Mutate(var, ..) => Some(var),
+            Node::Call(this, ..) | Node::Invoke(Invocation::Call(this), _) => this,
+            _ => None,
+        }
+    }
+
+    /// The variable that this node itself reads or changes.
+    pub fn variable(&self) -> Option<Var> {
+        if let Node::Var(var) = self.node { Some(var) } else { self.changed_variable() }
+    }
+
+    /// The variables that it uses and does not declare.
+    pub fn free_variables(&self) -> BTreeSet<Var> {
+        let inner = self.children().into_iter().flat_map(Expr::free_variables);
+        let mut free: BTreeSet<Var> = inner.chain(self.variable()).collect();
+        match &self.node {
+            Node::Block(statements) => {
+                for statement in statements {
+                    if let Node::Let(var, _) = &statement.node {
+                        free.remove(var);
+                    }
+                }
+            }
+            Node::For { item, .. } => free.retain(|var| var != item),
+            Node::Closure(params, _) => free.retain(|var| *var != Var::THIS && !params.contains(var)),
+            _ => {}
+        }
+        free
+    }
+
+    /// The kind that it branches on, if it is a `Span::by_kind`.
+    pub fn tested_kind(&self) -> Option<(Kind, &Ty)> {
+        let Node::If(arms, _) = &self.node else { return None };
+        match &arms.first()?.0.node {
+            Node::Op(Op::Is(kind), tested) if *kind != Kind::Null => Some((*kind, &tested[0].ty)),
+            _ => None,
+        }
+    }
+
     /// Whether it can be evaluated early, late or twice with no effect and no error.
     pub fn is_trivial(&self) -> bool {
-        matches!(self.node, Node::Const(_) | Node::Var(_) | Node::Closure(..) | Node::Op(Op::Source(_), _))
+        matches!(self.node, Node::Const(_) | Node::Var(_) | Node::Op(Op::Source(_), _))
     }
 
     /// The value of a literal, arrays and maps of literals included.
@@ -326,6 +383,10 @@ impl Span {
         self.constant(Owned::Int(number))
     }
 
+    pub fn text(self, text: &str) -> Expr {
+        self.constant(Owned::Text(text.into()))
+    }
+
     pub fn var(self, var: Var) -> Expr {
         self.expr(Node::Var(var))
     }
@@ -349,6 +410,19 @@ impl Span {
 
     pub fn branch(self, test: Expr, then: Expr, otherwise: Expr) -> Expr {
         self.expr(Node::If(vec![(test, then)], otherwise.into()))
+    }
+
+    /// A branch on the kind of `tested`, which has no effect. `infer` drops a side that no value takes.
+    pub fn by_kind(self, tested: Expr, kind: Kind, then: Expr, otherwise: Expr) -> Expr {
+        self.branch(self.op(Op::Is(kind), [tested]), then, otherwise)
+    }
+
+    pub fn invoke(self, how: Invocation, operands: impl Into<Vec<Expr>>) -> Expr {
+        self.expr(Node::Invoke(how, operands.into()))
+    }
+
+    pub fn throw(self, message: &str) -> Expr {
+        self.op(Op::Throw, [self.text(message)])
     }
 
     pub fn leave(self, label: Label, value: Expr) -> Expr {

@@ -124,10 +124,10 @@ fn offer_row(
             }
             Shape::Lookup(id) => offers.extend(parts(&inputs.lookups[*id].columns)),
             Shape::Key(name, likely) => offers.push(Offer { origin: Origin::Named, ..part(name, *likely) }),
-            Shape::LookupAll(_) | Shape::Items(_) | Shape::Unknown => {}
+            Shape::LookupAll(_) | Shape::Items(_) | Shape::AnyKey | Shape::Unknown => {}
         }
     }
-    !row.shapes.contains(&Shape::Unknown)
+    !row.shapes.iter().any(|shape| matches!(shape, Shape::AnyKey | Shape::Unknown))
 }
 
 fn add(output: &mut Output, name: &str) -> usize {

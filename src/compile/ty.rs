@@ -26,6 +26,8 @@ pub(crate) enum Shape {
     Items(Box<Ty>),
     /// A map that the script gave this key, with the likely kinds of its value.
     Key(String, Kinds),
+    /// A map that the script gave a key which it computed.
+    AnyKey,
     Unknown,
 }
 
@@ -107,8 +109,8 @@ impl Ty {
                 values.iter().all(|value| items.admits(*value, inputs))
             }
             (Shape::LookupAll(_) | Shape::Items(_), _)
-            | (Shape::Key(..) | Shape::Destination, Value::Array(_)) => false,
-            (Shape::Key(..) | Shape::Destination | Shape::Unknown, _) => true,
+            | (Shape::Key(..) | Shape::AnyKey | Shape::Destination, Value::Array(_)) => false,
+            (Shape::Key(..) | Shape::AnyKey | Shape::Destination | Shape::Unknown, _) => true,
         };
         let is_single = !Kinds::CONTAINER.has(value.kind());
         self.kinds.has(value.kind()) && (is_single || self.shapes.is_empty() || self.shapes.iter().any(fits))

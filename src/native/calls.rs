@@ -1,6 +1,7 @@
 //! The Rust functions that generated code calls, and the frame that it shares with them.
 
 use std::alloc::Layout;
+use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
 use crate::Result;
@@ -13,9 +14,6 @@ use crate::script::stock;
 /// Compiled code frees nothing until its row ends. A row that needs more than this is interpreted.
 const MAX_ROW_MEMORY: usize = 256 << 20;
 
-/// Deeper calls are left to the interpreter, whose limit is the one that counts.
-pub(super) const MAX_DEPTH: i64 = 200;
-
 pub(super) const MAX_PACKED: usize = 4;
 
 #[repr(C)]
@@ -23,6 +21,8 @@ pub(super) struct Frame<'a> {
     pub host: *mut Host<'a>,
     pub source: *const Value<'a>,
     pub depth: i64,
+    /// The cell of `this` for the function that is being called, or null.
+    pub this: *mut Value<'a>,
     /// The texts and arrays that grew last, the latest first.
     pub tails: [Tail; 4],
 }
@@ -58,6 +58,7 @@ impl<'a> Frame<'a> {
             host,
             source: source.as_ptr(),
             depth: 0,
+            this: ptr::null_mut(),
             tails: [Tail { end: ptr::null_mut(), limit: ptr::null_mut() }; 4],
         }
     }
@@ -251,6 +252,30 @@ helper!(
         Ok(Value::Null)
     }
 );
+
+/// A list of `functions.rs`, or one of its items. Rust moves these, and never reads them as values.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct List {
+    tag: usize,
+    items: *const MaybeUninit<List>,
+    length: usize,
+}
+
+/// Replaces `list` by a copy that also has the `added` items after it, and room for one more.
+/// False if the row has used too much memory.
+pub(super) unsafe extern "C" fn extend_list(frame: &mut Frame, list: *mut List, added: usize) -> bool {
+    // SAFETY: generated code passes a live frame, and a list that is followed by that many items.
+    unsafe {
+        let (host, old) = (&*frame.host, list.read());
+        let length = old.length + added;
+        let items = host.context.arena.alloc_slice_fill_copy(length + 1, MaybeUninit::uninit()).as_mut_ptr();
+        items.copy_from_nonoverlapping(old.items, old.length);
+        items.add(old.length).copy_from_nonoverlapping(list.add(1).cast(), added);
+        list.write(List { items, length, ..old });
+        has_memory(host)
+    }
+}
 
 /// Whether the two runs of `length` bytes are equal.
 pub(super) unsafe extern "C" fn same_bytes(a: *const u8, b: *const u8, length: usize) -> bool {

@@ -8,23 +8,21 @@ use cranelift_codegen::ir::{
     self, Block, InstBuilder, SigRef, StackSlot, StackSlotData, StackSlotKind, types,
 };
 use cranelift_frontend::FunctionBuilder;
-use cranelift_jit::JITModule;
-use cranelift_module::{FuncId, Module};
+use cranelift_module::Module;
 
 use super::calls::{self, Frame, Helper, Site};
+use super::variables::Home;
 use super::words::{Slot, VALUE_SIZE, Words};
-use super::{Data, signature};
+use super::{Body, Compilation, signature};
 use crate::compile::Program;
-use crate::compile::ir::{Expr, Label, Op, Phase, Span, Var};
+use crate::compile::ir::{Label, Op, Phase, Span, Var};
 use crate::data::Kinds;
 use crate::functions::Builtin;
 
 pub(super) struct Emitter<'e, 'p> {
     pub builder: FunctionBuilder<'e>,
     pub program: &'p Program,
-    pub module: &'e mut JITModule,
-    pub functions: &'e [FuncId],
-    pub data: &'e mut Data<'p>,
+    pub compilation: &'e mut Compilation<'p>,
     /// `None` in a function that any phase may call.
     pub phase: Option<Phase>,
     pub frame: ir::Value,
@@ -32,7 +30,7 @@ pub(super) struct Emitter<'e, 'p> {
     /// Where an op that fails goes: the nearest `catch`, or out of the function.
     pub handler: Block,
     pub targets: HashMap<Label, Target>,
-    variables: HashMap<Var, Slot>,
+    pub variables: HashMap<Var, Home>,
     /// The operands and the result of a call. One call ends before the next is set up.
     scratch: StackSlot,
     three_words: SigRef,
@@ -54,10 +52,7 @@ pub(super) struct Target {
 impl<'e, 'p> Emitter<'e, 'p> {
     pub fn new(
         mut builder: FunctionBuilder<'e>,
-        program: &'p Program,
-        module: &'e mut JITModule,
-        functions: &'e [FuncId],
-        data: &'e mut Data<'p>,
+        compilation: &'e mut Compilation<'p>,
         phase: Option<Phase>,
     ) -> Self {
         let entry = builder.create_block();
@@ -71,14 +66,12 @@ impl<'e, 'p> Emitter<'e, 'p> {
             VALUE_SIZE as u32,
             3,
         ));
-        let three_words = builder.import_signature(signature(module, 3));
+        let three_words = builder.import_signature(signature(&compilation.module, 3));
         let handler = builder.create_block();
         Self {
             builder,
-            program,
-            module,
-            functions,
-            data,
+            program: compilation.program,
+            compilation,
             phase,
             frame,
             host,
@@ -90,44 +83,34 @@ impl<'e, 'p> Emitter<'e, 'p> {
         }
     }
 
-    pub fn function(mut self, params: &[Var], body: &'p Expr) {
-        let values =
-            self.builder.block_params(self.builder.current_block().expect("the entry block is open"))[1];
-        for (position, param) in params.iter().enumerate() {
-            let value = self.load(values, position, Kinds::ANY);
-            self.assign(*param, value);
+    pub fn function(mut self, body: &Body<'p>) {
+        let entry = self.builder.current_block().expect("the entry block is open");
+        let values = self.builder.block_params(entry)[1];
+        if body.phase.is_none() {
+            let this = self.load_word(self.frame, offset_of!(Frame, this));
+            self.set_cell(Var::THIS, this);
         }
-        let result = self.expr(body);
+        for (position, var) in body.captured.iter().enumerate() {
+            let cell = self.load(values, position, Kinds::INT);
+            self.set_cell(*var, cell.first);
+        }
+        for (position, param) in body.params.iter().enumerate() {
+            let value = self.load(values, body.captured.len() + position, Kinds::ANY);
+            self.define(*param, value, body.expr.span);
+        }
+        let result = self.expr(body.expr);
         self.store(result, values, 0);
         self.exit(true);
         self.builder.set_cold_block(self.handler);
         self.builder.switch_to_block(self.handler);
         self.exit(false);
         self.builder.seal_all_blocks();
-        self.builder.finalize(self.module.target_config());
+        self.builder.finalize(self.compilation.module.target_config());
     }
 
     fn exit(&mut self, finished: bool) {
         let finished = self.builder.ins().iconst(types::I8, i64::from(finished));
         self.builder.ins().return_(&[finished]);
-    }
-
-    fn variable(&mut self, var: Var) -> Slot {
-        if !self.variables.contains_key(&var) {
-            let slot = self.slot(self.program.types.variables[var.0].kinds);
-            self.variables.insert(var, slot);
-        }
-        self.variables[&var]
-    }
-
-    pub fn read(&mut self, var: Var) -> Words {
-        let slot = self.variable(var);
-        self.get(slot)
-    }
-
-    pub fn assign(&mut self, var: Var, value: Words) {
-        let slot = self.variable(var);
-        self.put(slot, value);
     }
 
     pub fn cold_block(&mut self) -> Block {
@@ -219,17 +202,22 @@ impl<'e, 'p> Emitter<'e, 'p> {
             .filter(|_| args.len() <= calls::MAX_PACKED)
             .map(taken)
             .collect();
-        self.data.sites.push(Box::new(Site { op, span, operands: args.len(), direct_call, overloads }));
-        let site = self.address::<Site>(&*self.data.sites[self.data.sites.len() - 1]);
+        let sites = &mut self.compilation.data.sites;
+        sites.push(Box::new(Site { op, span, operands: args.len(), direct_call, overloads }));
+        let site: *const Site = &*sites[sites.len() - 1];
+        let site = self.address(site);
         let values = self.spill(args);
         let finished = self.call_rust(helper as *const (), [self.frame, site, values]);
         self.unless(finished, self.handler);
         values
     }
 
-    /// Gives the row to the interpreter.
-    pub fn give_up(&mut self, span: Span) -> Words {
+    /// Goes on if `condition` holds, and gives the row to the interpreter if not.
+    pub fn interpret_unless(&mut self, condition: ir::Value, span: Span) {
+        let (next, give_up) = (self.builder.create_block(), self.cold_block());
+        self.builder.ins().brif(condition, next, &[], give_up, &[]);
+        self.builder.switch_to_block(give_up);
         self.call_runtime(&Op::Interpret, span, &[], None);
-        self.null()
+        self.resume_at(next);
     }
 }

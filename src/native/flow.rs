@@ -1,17 +1,14 @@
-//! Machine code for the nodes of the IR: branches, loops, calls and `try`.
-
-use std::mem::offset_of;
+//! Machine code for the nodes of the IR: branches, loops and `try`.
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I64;
 use cranelift_codegen::ir::{self, Block, InstBuilder, MemFlagsData};
 use cranelift_frontend::Variable;
-use cranelift_module::Module;
 
-use super::calls::{self, Frame, MAX_DEPTH};
+use super::calls;
 use super::emitter::{Emitter, Target};
 use super::words::{VALUE_SIZE, Words};
-use crate::compile::ir::{Expr, Label, Node, Span, Var};
+use crate::compile::ir::{Expr, Label, Node, Var};
 use crate::data::{Kind, Kinds, Owned};
 
 impl<'p> Emitter<'_, 'p> {
@@ -20,16 +17,18 @@ impl<'p> Emitter<'_, 'p> {
         if let Some(value) = expr.constant() {
             return self.constant(value);
         }
+        if expr.variable() == Some(Var::THIS) {
+            self.require_this(span);
+        }
         match &expr.node {
-            Node::Var(Var::THIS)
-            | Node::Set(Var::THIS, _)
-            | Node::Mutate(Var::THIS, ..)
-            | Node::Method(..)
-            | Node::Closure(..)
-            | Node::Invoke(..) => self.give_up(span),
             Node::Const(value) => self.constant(value.clone()),
             Node::Var(var) => self.read(*var),
-            Node::Let(var, value) | Node::Set(var, value) => {
+            Node::Let(var, value) => {
+                let value = self.expr(value);
+                self.define(*var, value, span);
+                self.null()
+            }
+            Node::Set(var, value) => {
                 let value = self.expr(value);
                 self.assign(*var, value);
                 self.null()
@@ -113,7 +112,9 @@ impl<'p> Emitter<'_, 'p> {
                 self.arrive(end, value);
                 self.meet(end)
             }
-            Node::Call(id, args) => self.call(*id, args, span),
+            Node::Call(this, id, args) => self.call(*this, *id, args, span),
+            Node::Closure(params, body) => self.closure(params, body, expr),
+            Node::Invoke(how, args) => self.invoke(*how, args, expr),
         }
     }
 
@@ -156,6 +157,9 @@ impl<'p> Emitter<'_, 'p> {
 
     fn for_each(&mut self, label: Label, item: Var, items: &'p Expr, body: &'p Expr, kinds: Kinds) -> Words {
         let items = self.expr(items);
+        // As in Rhai, all passes have the one variable, which matters to a closure that captures it.
+        let null = self.null();
+        self.define(item, null, body.span);
         let is_text = self.is(items, Kind::Text);
         let array_bytes = self.builder.ins().imul_imm_u(items.second, VALUE_SIZE as i64);
         let bytes = self.builder.ins().select(is_text, items.second, array_bytes);
@@ -211,27 +215,5 @@ impl<'p> Emitter<'_, 'p> {
         let (code, length) = (self.load_word(out, 0), self.load_word(out, 8));
         arrive(self, code, length);
         self.meet(decoded)
-    }
-
-    fn call(&mut self, id: usize, args: &'p [Expr], span: Span) -> Words {
-        let args = self.exprs(args);
-        let (end, too_deep) = (self.join(Kinds::ANY), self.cold_block());
-        let depth = self.load_word(self.frame, offset_of!(Frame, depth));
-        let has_room = self.builder.ins().icmp_imm_s(IntCC::SignedLessThan, depth, MAX_DEPTH);
-        self.unless(has_room, too_deep);
-        let deeper = self.builder.ins().iadd_imm_s(depth, 1);
-        self.store_word(deeper, self.frame, offset_of!(Frame, depth));
-        let values = self.spill(&args);
-        let function = self.module.declare_func_in_func(self.functions[id], self.builder.func);
-        let call = self.builder.ins().call(function, &[self.frame, values]);
-        let finished = self.builder.inst_results(call)[0];
-        self.store_word(depth, self.frame, offset_of!(Frame, depth));
-        self.unless(finished, self.handler);
-        let result = self.load(values, 0, Kinds::ANY);
-        self.arrive(end, result);
-        self.resume_at(too_deep);
-        let nothing = self.give_up(span);
-        self.arrive(end, nothing);
-        self.meet(end)
     }
 }

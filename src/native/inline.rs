@@ -55,6 +55,7 @@ struct Use<'u> {
 impl<'p> Emitter<'_, 'p> {
     pub fn op(&mut self, op: &'p Op, operands: &'p [Expr], expr: &'p Expr) -> Words {
         let (args, kinds) = (self.exprs(operands), expr.ty.kinds);
+        self.refuse_functions(&args, expr.span);
         let by_runtime = |this: &mut Self| {
             let direct_call = match op {
                 Op::Lookup { id, all: false, named: true } => this.program.effects.direct_call(*id, operands),
@@ -127,6 +128,7 @@ impl<'p> Emitter<'_, 'p> {
     pub fn mutate(&mut self, var: Var, op: &'p Op, operands: &'p [Expr], expr: &'p Expr) -> Words {
         let mut args = self.exprs(operands);
         args.insert(0, self.read(var));
+        self.refuse_functions(&args, expr.span);
         let receiver = &self.program.types.variables[var.0];
         let mut values = None;
         let mut by_runtime = |this: &mut Self| {

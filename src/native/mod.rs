@@ -7,7 +7,9 @@
 mod calls;
 mod emitter;
 mod flow;
+mod functions;
 mod inline;
+mod variables;
 mod words;
 
 use cranelift_codegen::ir::{AbiParam, Signature, types};
@@ -19,7 +21,7 @@ use cranelift_module::{FuncId, Module, default_libcall_names};
 use self::calls::{Frame, Site};
 use self::emitter::Emitter;
 use crate::compile::Program;
-use crate::compile::ir::{Definition, Phase};
+use crate::compile::ir::{Definition, Expr, Phase, Var};
 use crate::data::{Arena, Owned, Value};
 use crate::runtime::Host;
 
@@ -45,6 +47,53 @@ struct Data<'p> {
     arena: Arena,
 }
 
+/// The functions that are being compiled together.
+struct Compilation<'p> {
+    program: &'p Program,
+    module: JITModule,
+    /// Those of `Code::functions`.
+    functions: Vec<FuncId>,
+    /// Those that are declared, and have no code yet.
+    pending: Vec<(FuncId, Body<'p>)>,
+    data: Data<'p>,
+}
+
+/// What one function is compiled from.
+struct Body<'p> {
+    /// `None` if any phase may call it.
+    phase: Option<Phase>,
+    /// The variables whose cells come before the arguments.
+    captured: Vec<Var>,
+    params: &'p [Var],
+    expr: &'p Expr,
+}
+
+impl<'p> Compilation<'p> {
+    fn declare(&mut self, body: Body<'p>) -> FuncId {
+        let id = self.module.declare_anonymous_function(&signature(&self.module, 2));
+        let id = id.expect("a function without a name conflicts with none");
+        self.pending.push((id, body));
+        id
+    }
+
+    fn declare_function(&mut self, Definition { params, body }: &'p Definition) -> FuncId {
+        self.declare(Body { phase: None, captured: Vec::new(), params, expr: body })
+    }
+
+    /// Compiles what is declared, and the closures in that.
+    fn finish(&mut self) -> Result<(), String> {
+        let (mut context, mut scratch) = (self.module.make_context(), FunctionBuilderContext::new());
+        while let Some((id, body)) = self.pending.pop() {
+            context.func.signature = signature(&self.module, 2);
+            let builder = FunctionBuilder::new(&mut context.func, &mut scratch);
+            Emitter::new(builder, self, body.phase).function(&body);
+            self.module.define_function(id, &mut context).map_err(|error| format!("{error:?}"))?;
+            self.module.clear_context(&mut context);
+        }
+        self.module.finalize_definitions().map_err(|error| error.to_string())
+    }
+}
+
 // SAFETY: once compiled, the module and the arena are only read by the code, until they are dropped.
 unsafe impl Sync for Native<'_> {}
 
@@ -56,37 +105,25 @@ impl<'p> Native<'p> {
 
     /// Also compiles parts of the script as functions of their variables, for `run_piece`.
     pub fn with_pieces(program: &'p Program, pieces: &[&'p Definition]) -> Result<Self, String> {
-        let mut module = new_module()?;
-        let mut data = Data::default();
-        let code = &program.script.inlined;
-        let signature = signature(&module, 2);
-        let bodies: Vec<_> = code
-            .functions
-            .iter()
-            .chain(pieces.iter().copied())
-            .map(|function| (None, function.params.as_slice(), &function.body))
-            .chain(code.phases.iter().map(|(phase, body)| (Some(*phase), &[][..], body)))
-            .collect();
-        let ids: Vec<FuncId> = bodies
-            .iter()
-            .map(|_| module.declare_anonymous_function(&signature).map_err(|error| error.to_string()))
-            .collect::<Result<_, _>>()?;
-        let (mut context, mut scratch) = (module.make_context(), FunctionBuilderContext::new());
-        for (&(phase, params, body), id) in bodies.iter().zip(&ids) {
-            context.func.signature = signature.clone();
-            let builder = FunctionBuilder::new(&mut context.func, &mut scratch);
-            Emitter::new(builder, program, &mut module, &ids, &mut data, phase).function(params, body);
-            module.define_function(*id, &mut context).map_err(|error| format!("{error:?}"))?;
-            module.clear_context(&mut context);
+        let (code, module, data) = (&program.script.inlined, new_module()?, Data::default());
+        let mut compilation =
+            Compilation { program, module, functions: Vec::new(), pending: Vec::new(), data };
+        compilation.functions =
+            code.functions.iter().map(|function| compilation.declare_function(function)).collect();
+        let pieces: Vec<_> =
+            pieces.iter().map(|piece| (*piece, compilation.declare_function(piece))).collect();
+        let mut phases = Vec::new();
+        for (phase, expr) in &code.phases {
+            let body = Body { phase: Some(*phase), captured: Vec::new(), params: &[], expr };
+            phases.push((*phase, compilation.declare(body)));
         }
-        module.finalize_definitions().map_err(|error| error.to_string())?;
+        compilation.finish()?;
+        let Compilation { module, data, .. } = compilation;
         // SAFETY: each function was compiled with the signature of `Entry`.
-        let entry = |id: &FuncId| unsafe {
-            std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(*id))
-        };
-        let entries =
-            bodies.iter().zip(&ids).filter_map(|((phase, ..), id)| Some(((*phase)?, entry(id)))).collect();
-        let pieces = pieces.iter().copied().zip(ids[code.functions.len()..].iter().map(entry)).collect();
+        let entry =
+            |id| unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(id)) };
+        let entries = phases.into_iter().map(|(phase, id)| (phase, entry(id))).collect();
+        let pieces = pieces.into_iter().map(|(piece, id)| (piece, entry(id))).collect();
         Ok(Self { entries, pieces, module: Some(module), _data: data })
     }
 

@@ -5,6 +5,7 @@ use cranelift_codegen::ir::types::{I8, I32, I64};
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData};
 use cranelift_frontend::Variable;
 
+use super::Data;
 use super::emitter::Emitter;
 use crate::data::{Kind, Kinds, Owned, Value};
 
@@ -131,11 +132,9 @@ impl Emitter<'_, '_> {
             Owned::Float(number) => self.immediate(Kind::Float, number.to_bits() as i64),
             Owned::Char(letter) => self.immediate(Kind::Char, u32::from(letter).into()),
             value => {
-                self.data.constants.push(Box::new(value));
-                let kept = self
-                    .data
-                    .arena
-                    .alloc(self.data.constants[self.data.constants.len() - 1].view(&self.data.arena));
+                let Data { constants, arena, .. } = &mut self.compilation.data;
+                constants.push(Box::new(value));
+                let kept = arena.alloc(constants[constants.len() - 1].view(arena));
                 if let Value::Text(text) = *kept {
                     let words = [0, text.as_ptr().expose_provenance(), text.len()];
                     return self.assemble(Kinds::TEXT, |this, word| this.int(words[word] as i64));

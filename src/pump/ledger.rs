@@ -165,7 +165,7 @@ impl<'r> Ledger<'r> {
         let name = if phase == Phase::Start { "start()" } else { "finish()" };
         let failure = ended.err().map(|error| error.during(name).into_kind(ErrorKind::Failure));
         let segment = Segment {
-            tally: runner.take_tally(session),
+            tally: session.lookups.take_tally(),
             stopped: runner.stopped,
             failure,
             ..Segment::default()

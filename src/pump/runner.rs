@@ -3,7 +3,6 @@
 use crate::compile::ir::{Phase, Span};
 use crate::data::{Arena, Value};
 use crate::functions::Context;
-use crate::lookup::Tally;
 use crate::native::Native;
 use crate::plan::Plan;
 use crate::runtime::{Exit, Host, Session, SourceRow, State};
@@ -32,8 +31,6 @@ pub(crate) struct Runner<'r> {
     /// Made when a row first needs it.
     interpreter: Option<Interpreter>,
     context: Context,
-    /// Lookup counts that were set aside, so that a row which runs twice is counted once.
-    tally: Tally,
     /// Whether the last row called `stop()`.
     pub stopped: bool,
     /// Whether the last row ran on the interpreter.
@@ -67,7 +64,6 @@ impl<'r> Runner<'r> {
             stand_in: None,
             interpreter: None,
             context,
-            tally: Tally::default(),
             stopped: false,
             interpreted: false,
             gave_up_at: None,
@@ -107,9 +103,6 @@ impl<'r> Runner<'r> {
         }
         let mut start = Start { row, state: session.state.mark(), printed: batch.printed.len() };
         self.interpreted = self.native.is_none();
-        if self.plan.program.effects.interpreted.is_some() {
-            self.tally.add(session.lookups.take_tally());
-        }
         loop {
             let exit = self.attempt(phase, &mut start, session, batch, &mut next)?;
             let keep = matches!(exit, None | Some(Exit::Skip));
@@ -131,7 +124,7 @@ impl<'r> Runner<'r> {
                 }
                 Some(Exit::Reject(error) | Exit::Error(error, _)) => Err(error),
                 Some(Exit::Interpret(span)) => {
-                    self.give_up(span, session);
+                    self.give_up(span);
                     batch.printed.truncate(start.printed);
                     continue;
                 }
@@ -178,7 +171,7 @@ impl<'r> Runner<'r> {
         match (self.native, &mut self.interpreter) {
             (Some(native), _) if !self.interpreted => {
                 // These need something done between rows.
-                let may_go_on = self.stand_in.is_none() && program.effects.interpreted.is_none();
+                let may_go_on = self.stand_in.is_none();
                 loop {
                     native.run(phase, &mut host);
                     emit(&mut host);
@@ -219,20 +212,10 @@ impl<'r> Runner<'r> {
     }
 
     #[cold]
-    fn give_up(&mut self, span: Span, session: &mut Session) {
+    fn give_up(&mut self, span: Span) {
         self.interpreted = true;
         self.gave_up_at.get_or_insert(span);
         // The arena keeps its largest block, which may be what was too much.
         self.context.arena = Arena::new();
-        if self.plan.program.effects.interpreted.is_some() {
-            session.lookups.take_tally();
-        }
-    }
-
-    /// The lookup counts since the last call.
-    pub fn take_tally(&mut self, session: &mut Session) -> Tally {
-        let mut tally = std::mem::take(&mut self.tally);
-        tally.add(session.lookups.take_tally());
-        tally
     }
 }

@@ -268,7 +268,7 @@ impl<'w, 'r> Worker<'w, 'r> {
             index += 1;
         }
         segment.rows.read = segment.rows.passed + segment.rows.skipped + segment.rows.rejected;
-        segment.tally = self.runner.take_tally(session);
+        segment.tally = session.lookups.take_tally();
         for ((id, _), is_usual) in plan.program.effects.direct_calls.iter().zip(&mut self.is_usual) {
             *is_usual = 2 * segment.tally.calls(*id) >= segment.rows.read;
         }

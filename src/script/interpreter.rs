@@ -2,11 +2,12 @@
 
 use std::any::TypeId;
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use rhai::{
-    Array, Caches, Dynamic, Engine, EvalAltResult, EvalContext, GlobalRuntimeState, ImmutableString, Map,
-    NativeCallContext, Position, Scope,
+    Array, Caches, Dynamic, Engine, EvalAltResult, EvalContext, FnPtr, GlobalRuntimeState, ImmutableString,
+    Map, NativeCallContext, Position, Scope,
 };
 use smallvec::SmallVec;
 
@@ -78,6 +79,12 @@ impl Interpreter {
         let ast = engine
             .compile(&rewritten.text)
             .map_err(|cause| Error::failure(format!("Rhai cannot run this script: {}", cause.0)))?;
+        let parameters: HashMap<String, usize> =
+            ast.iter_functions().map(|function| (function.name.into(), function.params.len())).collect();
+        engine.register_fn("arity", move |value: Dynamic| match value.try_cast::<FnPtr>() {
+            Some(function) => (parameters[function.fn_name()] as i64 - function.curry().len() as i64).into(),
+            None => Dynamic::UNIT,
+        });
         let mut global = engine.new_global_runtime_state();
         global.lib.push(ast.shared_lib().clone());
         Ok(Self { engine, global, caches: Caches::new() })

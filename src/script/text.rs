@@ -1,7 +1,7 @@
 //! Writes the plain form of a script as Rhai. Each op becomes a call that names its site.
 
 use super::stock;
-use crate::compile::ir::{Code, Expr, Label, Node, Op, Phase, Span, Var};
+use crate::compile::ir::{Code, Expr, Invocation, Label, Node, Op, Phase, Span, Var};
 use crate::data::Owned;
 
 /// Rhai resolves a call of at most this many arguments quickly. Longer lists go as one array.
@@ -94,12 +94,17 @@ impl Rewritten {
                     "{{ let tried; try {{ tried = {body}; }} catch (caught) {{ tried = {handler}; }} tried }}"
                 )
             }
-            Node::Call(id, args) => format!("f{id}({})", self.arguments(args)),
-            Node::Method(this, id, args) => format!("{}.f{id}({})", variable(*this), self.list(args, ", ")),
-            Node::Closure(params, body) => format!("(|{}| {{ {} }})", variables(params), self.expr(body)),
-            Node::Invoke(keyword, args) => {
-                format!("({}).{keyword}({})", self.expr(&args[0]), self.list(&args[1..], ", "))
+            Node::Call(None, id, args) => format!("f{id}({})", self.arguments(args)),
+            Node::Call(Some(this), id, args) => {
+                format!("{}.f{id}({})", variable(*this), self.arguments(args))
             }
+            Node::Closure(params, body) => format!("(|{}| {{ {} }})", variables(params), self.expr(body)),
+            Node::Invoke(how, args) => match how {
+                Invocation::Call(None) => format!("call({})", self.arguments(args)),
+                Invocation::Call(Some(this)) => format!("{}.call({})", variable(*this), self.arguments(args)),
+                Invocation::Curry => format!("curry({})", self.arguments(args)),
+                Invocation::Arity => format!("arity({})", self.arguments(args)),
+            },
         }
     }
 
@@ -107,11 +112,11 @@ impl Rewritten {
         let site = self.site(Site::Op(op.clone(), span));
         match (op, args) {
             (Op::Caught, _) => format!("op({site}, caught)"),
-            // By reference, a large array is not copied. Rhai locks it, so no closure may run meanwhile.
+            // By reference, a large array is not copied.
             (Op::Function(_) | Op::Is(_), [Expr { node: Node::Var(var), .. }, rest @ ..])
                 if rest.len() < MAX_OPERANDS
                     && !matches!(op, Op::Function(function) if stock::changes_receiver(function.name))
-                    && rest.iter().all(|arg| arg.is_trivial() && !matches!(arg.node, Node::Closure(..))) =>
+                    && rest.iter().all(Expr::is_trivial) =>
             {
                 format!("{}.op_on({site}{})", variable(*var), self.operands(rest))
             }

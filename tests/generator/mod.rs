@@ -10,19 +10,35 @@ enum Want {
     Text,
     Bool,
     Array,
+    Map,
+    /// A function of one int.
+    Function,
     /// A single value whose kind is known only when it runs.
     Any,
 }
 
-const WANTS: [Want; 6] = [Want::Int, Want::Number, Want::Text, Want::Bool, Want::Array, Want::Any];
+const HOLES: [(&str, Want); 8] = [
+    ("<i>", Want::Int),
+    ("<n>", Want::Number),
+    ("<t>", Want::Text),
+    ("<b>", Want::Bool),
+    ("<a>", Want::Array),
+    ("<m>", Want::Map),
+    ("<?>", Want::Any),
+    ("<f>", Want::Function),
+];
 
 const FUNCTIONS: &str = r#"
 fn pick(flag, a, b) { if flag { return a; } b }
 fn down(n) { if n <= 0 || n > 20 { 0 } else { 1 + down(n - 1) } }
 fn strict(x) { if x == () { throw "nothing"; } x }
+fn bump(n) { this += 1; if n > 0 && n < 4 { this.bump(n - 1); } strict(n) }
+fn add(a, b) { a + b }
+fn adder(n) { |x| x + n }
+fn counter(n) { |x| { n += x; n } }
 "#;
 
-/// Each `<x>` is filled with an expression: int, number, text, bool, array, or anything (`?`).
+/// Each `<x>` is filled with an expression: see `HOLES`.
 /// The forms before the first hole are the leaves.
 fn forms(want: Want) -> &'static [&'static str] {
     match want {
@@ -51,6 +67,10 @@ fn forms(want: Want) -> &'static [&'static str] {
             "(switch <i> { 0 | 1 => <i>, 2..9 if <b> => <i>, _ => <i> })",
             "(src.day?.month() ?? <i>)",
             "<t>.index_of(<t>)",
+            "<a>.reduce_rev(|sum| sum * 2 - this, 0)",
+            "(<a>.find(|| this > 1, <i>) ?? 0)",
+            "(<m>[<t>] ?? <m>.len())",
+            "<f>.call(<i>)",
         ],
         Want::Number => &[
             "(src.f ?? 1.5)",
@@ -115,6 +135,25 @@ fn forms(want: Want) -> &'static [&'static str] {
             "<a>.filter(|x| x != <i>)",
             "(<a> + <a>)",
             "(<a>)[1..]",
+            "<a>.map(|| this - <i>)",
+            "<m>.values()",
+            "<a>.map(<f>)",
+        ],
+        Want::Map => &[
+            "#{}",
+            "#{ abc: 1, zero: 0 }",
+            "#{ abc: <i>, b: <i> }",
+            "<m>.filter(|key, n| key != <t> && n != <i>)",
+            "<m>.map(|key| this + key.len())",
+        ],
+        Want::Function => &[
+            "(|x| x * 2)",
+            "adder(1)",
+            "counter(0)",
+            "(|x| x + <i>)",
+            "adder(<i>)",
+            "add.curry(<i>)",
+            "pick(<b>, <f>, <f>)",
         ],
         Want::Any => &[
             "lookup(\"value\", src.j)",
@@ -143,6 +182,8 @@ struct Writer {
     variables: Vec<(String, Want)>,
     in_loop: bool,
     uses_state: bool,
+    /// Derived SQL leaves the rows that make a function value to the script, so few scripts have them.
+    uses_functions: bool,
 }
 
 pub fn script(seed: u64) -> String {
@@ -151,6 +192,7 @@ pub fn script(seed: u64) -> String {
         variables: Vec::new(),
         in_loop: false,
         uses_state: seed.is_multiple_of(4),
+        uses_functions: seed.is_multiple_of(4) || seed % 16 == 1,
     };
     format!("{FUNCTIONS}dst.row = row_number();\n{}", writer.block(3))
 }
@@ -160,15 +202,19 @@ impl Writer {
         if let Some(variable) = self.variable(want).filter(|_| self.random.u32(..3) == 0) {
             return variable;
         }
-        let forms = forms(want);
+        let forms =
+            Vec::from_iter(forms(want).iter().filter(|form| self.uses_functions || !form.contains("<f>")));
         let leaves = forms.iter().take_while(|form| !form.contains('<')).count();
         let form = forms[self.random.usize(..if depth == 0 { leaves } else { forms.len() })];
         self.fill(form, depth.saturating_sub(1))
     }
 
     fn fill(&mut self, form: &str, depth: u32) -> String {
-        let holes = ["<i>", "<n>", "<t>", "<b>", "<a>", "<?>"].into_iter().zip(WANTS);
-        match holes.filter_map(|(hole, want)| Some((form.find(hole)?, want))).min_by_key(|(at, _)| *at) {
+        match HOLES
+            .iter()
+            .filter_map(|(hole, want)| Some((form.find(hole)?, *want)))
+            .min_by_key(|(at, _)| *at)
+        {
             Some((at, want)) => {
                 format!("{}({}){}", &form[..at], self.expr(want, depth), self.fill(&form[at + 3..], depth))
             }
@@ -194,7 +240,10 @@ impl Writer {
         let shown: String = self
             .variables
             .drain(outer..)
-            .map(|(name, _)| format!("dst.{name} = to_debug({name}); "))
+            .map(|(name, want)| match want {
+                Want::Function => format!("dst.{name} = {name}.call(1); "),
+                _ => format!("dst.{name} = to_debug({name}); "),
+            })
             .collect();
         statements + shown.as_str()
     }
@@ -207,19 +256,42 @@ impl Writer {
     }
 
     fn statement(&mut self, depth: u32) -> String {
-        let want = WANTS[self.random.usize(..WANTS.len())];
+        let (_, want) = HOLES[self.random.usize(..HOLES.len() - usize::from(!self.uses_functions))];
         match (self.random.u32(..if depth == 0 { 9 } else { 15 }), self.variable(want)) {
             (0..=3, Some(name)) => {
+                let count = if matches!(want, Want::Array | Want::Map) { 3 } else { 1 };
                 let changes: &[&str] = match want {
-                    Want::Int => &[" += <i>", " *= <i>", " = <i>"],
+                    Want::Int => &[" += <i>", " *= <i>", " = <i>", ".bump(<i>)"],
                     Want::Number => &[" += <n>", " /= <n>"],
                     Want::Text => &[" += <t>", " += 'x'", " += 'é'"],
                     Want::Bool => &[" = <b>"],
-                    Want::Array => &[".push(<i>)", " += <i>", "[0] = <i>", ".pop()", ".reverse()", ".sort()"],
+                    Want::Array => &[
+                        " = <a>",
+                        ".push(<i>)",
+                        " += <i>",
+                        " += <a>",
+                        "[0] = <i>",
+                        "[-1] += <i>",
+                        ".set(<i>, <i>)",
+                        ".insert(<i>, <i>)",
+                        ".remove(<i>)",
+                        ".pop()",
+                        ".shift()",
+                        ".reverse()",
+                        ".sort()",
+                        ".for_each(|i| this += i)",
+                        ".dedup(|a, b| a >= b)",
+                        ".retain(|| this != <i>)",
+                    ],
+                    Want::Map => &[" = <m>", "[<t>] = <i>", ".abc = <i>", ".remove(<t>)", ".drain(|key| this > <i>)"],
+                    Want::Function => &[" = <f>"],
                     Want::Any => &[" = <?>", " += <?>"],
                 };
-                let change = changes[self.random.usize(..changes.len())];
-                format!("{name}{};", self.fill(change, 1))
+                let change = |_| {
+                    let change = changes[self.random.usize(..changes.len())];
+                    format!("{name}{};", self.fill(change, 1))
+                };
+                (0..count).map(change).collect()
             }
             (4, _) if self.random.bool() => self.fill("dst.any = <?>;", 2),
             (4, _) => self.fill("{ let n = (<i>) ?? 0; if <b> { n += 1; } if n > 2 { n -= 9; } dst.n = n; }", 1),

@@ -1,23 +1,25 @@
-//! Array methods that take a function, expanded from `callbacks.rhai`.
+//! The methods of arrays and maps that take a function, expanded from `callbacks.rhai`.
 
 use std::rc::Rc;
 
+use super::closures::if_function;
 use super::functions::Argument;
 use super::places::Place;
-use super::{Callable, Form, Frame, Lowerer};
-use crate::Result;
-use crate::compile::ir::{Expr, Node, Op, Span};
-use crate::data::Kind;
+use super::{Callable, Frame, Lowerer};
+use crate::compile::ir::{Expr, Op, Span, Var};
+use crate::data::{Kind, Kinds};
+use crate::script::stock;
+use crate::{Result, functions};
 
 pub(crate) const CALLBACKS: &str = include_str!("callbacks.rhai");
 
 impl<'s> Lowerer<'s> {
-    /// The last file holds the expansions.
-    fn callbacks_file(&self) -> usize {
-        self.files.len() - 1
+    /// Whether the code that is being lowered is that of `callbacks.rhai`.
+    pub(super) fn in_callback(&self) -> bool {
+        self.frame.called_at.is_some()
     }
 
-    /// `place.name(args)` as a loop, if `callbacks.rhai` has it and is given a function that it can call.
+    /// `place.name(args)` as a loop, if `callbacks.rhai` has such a method.
     pub(super) fn expand_callback(
         &mut self,
         place: &Place,
@@ -25,49 +27,63 @@ impl<'s> Lowerer<'s> {
         args: &[Argument<'s>],
         span: Span,
     ) -> Result<Option<Expr>> {
-        let file = self.callbacks_file();
-        let changes_receiver = crate::script::stock::changes_receiver(name);
-        // A function with no parameters works on `this`, which only Rhai's own methods bind.
-        let is_given =
-            args.iter().any(|arg| matches!(arg, Argument::Function(function) if function.arity() > 0));
-        let Some(method) = self
-            .script_function(file, name, Some(args.len() + usize::from(!changes_receiver)))
-            .filter(|_| is_given)
-        else {
+        let changes_receiver = stock::changes_receiver(name);
+        let arity = args.len() + usize::from(!changes_receiver);
+        let Some(of_array) = self.callback(name, arity, span).filter(|_| stock::has(name)) else {
             return Ok(None);
         };
-        let method =
-            Callable { frame: Rc::new(Frame { called_at: Some(span), ..Frame::new(file) }), ..method };
-        let place = if changes_receiver {
-            self.changeable(place.clone(), name, span)?
-        } else {
-            Place::value(place.clone().read())
+        let of_map = self.callback(&format!("{name}_entries"), arity, span);
+        // `index_of` also looks for a value, and only the run may show which a variable holds.
+        let doubtful = match args.first() {
+            Some(Argument::Value(value)) if !functions::overloads(name, args.len() + 1).is_empty() => {
+                let Some(var) = value.variable() else { return Ok(None) };
+                Some(var)
+            }
+            _ => None,
         };
-        let expansion = self.mutate(place, span, |this, items| {
-            let for_array = match changes_receiver {
-                true => this.invoke(&method, Some(items), args.to_vec(), span)?,
-                false => {
-                    this.invoke(&method, None, [&[Argument::Value(span.var(items))], args].concat(), span)?
-                }
-            };
-            // Maps have methods of the same names, which are Rhai's.
-            let otherwise = match this.form {
-                Form::Inlined => span.op(Op::Interpret, [span.var(items)]),
-                Form::Plain => {
-                    let (function, mut args) = (
-                        Op::Function(this.function(name, args.len() + 1, span)?),
-                        this.values(args.to_vec(), span)?,
-                    );
-                    if changes_receiver {
-                        span.expr(Node::Mutate(items, function, args))
-                    } else {
-                        args.insert(0, span.var(items));
-                        span.op(function, args)
-                    }
-                }
-            };
-            Ok(span.branch(span.op(Op::Is(Kind::Array), [span.var(items)]), for_array, otherwise))
+        let place = match changes_receiver {
+            true => self.changeable(place.clone(), name, span)?,
+            false => Place::value(place.clone().read()),
+        };
+        let expansion = self.mutate(place, span, |this, receiver| {
+            let budget = this.inline_budget;
+            let mut expansion = this.expand_for(Kinds::ARRAY, &of_array, receiver, args, span)?;
+            if let Some(of_map) = of_map {
+                // Mostly only one of the two is kept, so only one counts.
+                this.inline_budget = budget;
+                let for_map = this.expand_for(Kinds::MAP, &of_map, receiver, args, span)?;
+                expansion = span.by_kind(span.var(receiver), Kind::Map, for_map, expansion);
+            }
+            if let Some(doubtful) = doubtful {
+                let operands = [vec![span.var(receiver)], this.values(args.to_vec(), span)?].concat();
+                let for_value = span.op(Op::Function(this.function(name, operands.len(), span)?), operands);
+                expansion = if_function(span.var(doubtful), expansion, for_value);
+            }
+            Ok(expansion)
         })?;
         Ok(Some(expansion))
+    }
+
+    fn callback(&self, name: &str, arity: usize, called_at: Span) -> Option<Callable<'s>> {
+        let file = self.files.len() - 1;
+        let frame = Rc::new(Frame { called_at: Some(called_at), ..Frame::new(file) });
+        Some(Callable { frame, ..self.script_function(file, name, Some(arity))? })
+    }
+
+    /// A method that changes its receiver has it as `this`, and any other as its first parameter.
+    fn expand_for(
+        &mut self,
+        kinds: Kinds,
+        method: &Callable<'s>,
+        receiver: Var,
+        args: &[Argument<'s>],
+        span: Span,
+    ) -> Result<Expr> {
+        let checked = span.op(Op::Expect(kinds, "what this method goes through"), [span.var(receiver)]);
+        if method.arity() == args.len() {
+            Ok(span.after([checked], self.invoke(method, Some(receiver), args.to_vec(), span)?))
+        } else {
+            self.invoke(method, None, [&[Argument::Value(checked)], args].concat(), span)
+        }
     }
 }

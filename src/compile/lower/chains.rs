@@ -9,8 +9,8 @@ use super::places::{Place, Root};
 use super::statements::within;
 use crate::Result;
 use crate::compile::discards::RETURN_THEIR_TEXT;
-use crate::compile::ir::{Access, Expr, Function, Node, Op, Span};
-use crate::data::{Kind, Kinds, Owned};
+use crate::compile::ir::{Access, Expr, Function, Invocation, Node, Op, Span};
+use crate::data::{Kind, Kinds};
 use crate::script::stock;
 
 pub(super) struct Link<'s> {
@@ -57,9 +57,7 @@ impl<'s> Lowerer<'s> {
             };
             let span = self.span(part.position());
             let step = match part {
-                rhai::Expr::Property(property, _) => {
-                    Step::Key(span.constant(Owned::Text(property.2.to_string())))
-                }
+                rhai::Expr::Property(property, _) => Step::Key(span.text(&property.2)),
                 rhai::Expr::MethodCall(call, _) => self.method_step(call, &call.args, prelude)?,
                 _ => match self.range(part)? {
                     Some(Range { start, end, inclusive }) => Step::Slice(Range {
@@ -110,8 +108,7 @@ impl<'s> Lowerer<'s> {
     pub(super) fn follow_from(&mut self, root: &'s rhai::Expr, mut links: Vec<Link<'s>>) -> Result<Expr> {
         if let (Some(function), Some(Link { step: Step::Method("call", args), span, .. })) =
             (self.callable(root), links.first())
-            && (function.arity() == args.len()
-                || (function.arity() < args.len() && self.frame.called_at.is_some()))
+            && (function.arity() == args.len() || (function.arity() < args.len() && self.in_callback()))
         {
             // As values, so that a closure which is passed to itself is not expanded for ever.
             let args = self
@@ -161,7 +158,7 @@ impl<'s> Lowerer<'s> {
 
     fn method(&mut self, place: Place, name: &str, args: Vec<Argument<'s>>, span: Span) -> Result<Expr> {
         if let Some(function) = self.script_function(self.frame.file, name, Some(args.len())) {
-            let place = if self.changes_this(&function)? {
+            let place = if self.in_callback() || self.changes_this(&function)? {
                 self.changeable(place, name, span)?
             } else {
                 Place::value(place.read())
@@ -171,10 +168,13 @@ impl<'s> Lowerer<'s> {
         if let Some(expansion) = self.expand_callback(&place, name, &args, span)? {
             return Ok(expansion);
         }
+        if name == "call" {
+            return self.call_value(place, args, span);
+        }
         let mut args = self.values(args, span)?;
-        if let Some(keyword) = ["call", "curry"].into_iter().find(|keyword| *keyword == name) {
+        if name == "curry" {
             args.insert(0, place.read());
-            return Ok(span.expr(Node::Invoke(keyword, args)));
+            return Ok(span.invoke(Invocation::Curry, args));
         }
         if let ("sort" | "sort_desc" | "order" | "order_desc", []) = (name, args.as_slice()) {
             return self.sort(place, name, span);

@@ -59,7 +59,10 @@ impl<'s> Lowerer<'s> {
                 self.file_constant(&variable.2, &variable.1, span)?
             }
             Rhai::Variable(variable, ..) => self.name(&variable.1, span)?,
-            Rhai::ThisPtr(_) => span.var(self.frame.this),
+            Rhai::ThisPtr(_) => match self.frame.this {
+                Some(this) => span.var(this),
+                None => span.throw("there is no `this` here: call the function as a method"),
+            },
             Rhai::Stmt(block) => self.block(block, true)?,
             Rhai::FnCall(call, _) => self.call(call, span)?,
             Rhai::Dot(..) | Rhai::Index(..) => self.chain(expr)?,

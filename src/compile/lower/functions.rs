@@ -1,4 +1,4 @@
-//! The script's own functions and closures: finding, defining and calling them.
+//! Functions that the script spells out, by name or as a closure: finding, expanding and calling them.
 
 use std::rc::Rc;
 
@@ -6,7 +6,7 @@ use rhai::{FnPtr, ScriptFuncDef, ScriptFuncPayload, Stmt};
 
 use super::{Binding, Callable, Form, Frame, Lowerer};
 use crate::Result;
-use crate::compile::ir::{Definition, Expr, Node, Span, Var};
+use crate::compile::ir::{Definition, Expr, Invocation, Node, Span, Var};
 
 const MAX_INLINE_DEPTH: usize = 16;
 
@@ -25,7 +25,11 @@ impl Callable<'_> {
         self.definition.params.len() - self.captured
     }
 
-    fn is_closure(&self) -> bool {
+    fn is(&self, other: &Callable) -> bool {
+        std::ptr::eq(self.definition, other.definition)
+    }
+
+    pub(super) fn is_closure(&self) -> bool {
         self.definition.name.starts_with("anon$")
     }
 }
@@ -111,10 +115,12 @@ impl<'s> Lowerer<'s> {
     pub(super) fn definition(
         &mut self,
         function: &Callable<'s>,
-        this: Var,
+        this: Option<Var>,
         args: &[Argument<'s>],
     ) -> Result<Definition> {
         let label = self.label();
+        // A closure that is given no `this` sees that of the function around it.
+        let this = this.or(function.frame.this);
         let frame =
             Frame { this, function: label, innermost_loop: None, caught: None, ..(*function.frame).clone() };
         let ScriptFuncDef { name, params, body, this_type, .. } = function.definition;
@@ -144,31 +150,9 @@ impl<'s> Lowerer<'s> {
         })
     }
 
-    /// A function as a value.
-    pub(super) fn closure(&mut self, function: &Callable<'s>, span: Span) -> Result<Expr> {
-        if function.is_closure() {
-            let Definition { params, body } = self.definition(function, Var::THIS, &[])?;
-            return Ok(span.expr(Node::Closure(params, body.into())));
-        }
-        let params: Vec<Var> = (0..function.arity()).map(|_| self.temporary()).collect();
-        let call = span.expr(Node::Call(
-            self.function_id(function),
-            params.iter().map(|param| span.var(*param)).collect(),
-        ));
-        Ok(span.expr(Node::Closure(params, call.into())))
-    }
-
     pub(super) fn argument(&mut self, expr: &'s rhai::Expr) -> Result<Argument<'s>> {
         self.callable(expr)
             .map_or_else(|| self.expr(expr).map(Argument::Value), |function| Ok(Argument::Function(function)))
-    }
-
-    pub(super) fn values(&mut self, args: Vec<Argument<'s>>, span: Span) -> Result<Vec<Expr>> {
-        let value = |arg| match arg {
-            Argument::Value(value) => Ok(value),
-            Argument::Function(function) => self.closure(&function, span),
-        };
-        args.into_iter().map(value).collect()
     }
 
     /// Calls a function, with `this` bound to a variable if it is called as a method.
@@ -193,15 +177,18 @@ impl<'s> Lowerer<'s> {
             || function.is_closure()
             || (self.form == Form::Inlined && !recursive && affordable)
         {
-            self.inline_budget = self.inline_budget.saturating_sub(1);
-            let Definition { params, body } = self.definition(function, this.unwrap_or(Var::THIS), &args)?;
+            self.inline_budget = self.inline_budget.saturating_sub(usize::from(!is_callback_method));
+            let Definition { params, body } = self.definition(function, this, &args)?;
             let values = args
                 .into_iter()
                 .filter_map(|arg| if let Argument::Value(value) = arg { Some(value) } else { None });
             // Written out as Rhai, a `return` would leave the caller.
             if self.form == Form::Plain && returns_early(&body) {
+                let this = body.free_variables().take(&Var::THIS);
                 let closure = span.expr(Node::Closure(params, body.into()));
-                return Ok(span.expr(Node::Invoke("call", [closure].into_iter().chain(values).collect())));
+                return Ok(
+                    span.invoke(Invocation::Call(this), Vec::from_iter([closure].into_iter().chain(values)))
+                );
             }
             return Ok(span.after(
                 params
@@ -213,11 +200,7 @@ impl<'s> Lowerer<'s> {
             ));
         }
         let args = self.values(args, span)?;
-        let id = self.function_id(function);
-        Ok(span.expr(match this {
-            Some(this) => Node::Method(this, id, args),
-            None => Node::Call(id, args),
-        }))
+        Ok(span.expr(Node::Call(this, self.function_id(function, this.is_some()), args)))
     }
 
     /// Whether a method can change `this`.
@@ -226,28 +209,27 @@ impl<'s> Lowerer<'s> {
             return Ok(true);
         }
         let (this, mut changes) = (self.temporary(), false);
-        self.definition(method, this, &[])?.body.visit(&mut |expr| {
-            changes |= matches!(expr.node, Node::Set(var, _) | Node::Mutate(var, ..) | Node::Method(var, ..) if var == this);
-        });
+        let body = self.definition(method, Some(this), &[])?.body;
+        body.visit(&mut |expr| changes |= expr.changed_variable() == Some(this));
         Ok(changes)
     }
 
-    fn function_id(&mut self, function: &Callable<'s>) -> usize {
-        self.called
-            .iter()
-            .position(|known| std::ptr::eq(known.definition, function.definition))
-            .unwrap_or_else(|| {
-                self.called.push(function.clone());
-                self.called.len() - 1
-            })
+    /// The position in `Code::functions`. A function is there twice if only some calls give it a `this`.
+    pub(super) fn function_id(&mut self, function: &Callable<'s>, is_method: bool) -> usize {
+        let this = is_method.then_some(Var::THIS);
+        let known = self.called.iter().position(|(known, its_this)| known.is(function) && *its_this == this);
+        known.unwrap_or_else(|| {
+            self.called.push((function.clone(), this));
+            self.called.len() - 1
+        })
     }
 
     /// Has the script's unused functions lowered too, so that their mistakes are found.
     pub(super) fn call_every_function(&mut self) {
         for definition in self.definitions(0) {
             let function = Callable { definition, captured: 0, frame: Rc::new(Frame::new(0)) };
-            if !function.is_closure() {
-                self.function_id(&function);
+            if !function.is_closure() && !self.called.iter().any(|(known, _)| known.is(&function)) {
+                self.function_id(&function, true);
             }
         }
     }

@@ -6,6 +6,7 @@
 mod callbacks;
 mod calls;
 mod chains;
+mod closures;
 mod expressions;
 mod functions;
 mod loops;
@@ -64,8 +65,8 @@ struct Lowerer<'s> {
     symbols: &'s mut Symbols,
     form: Form,
     frame: Frame<'s>,
-    /// The functions that are called and not inlined, in the order of `Code::functions`.
-    called: Vec<Callable<'s>>,
+    /// The functions that are called and not inlined, in the order of `Code::functions`, each with its `this`.
+    called: Vec<(Callable<'s>, Option<Var>)>,
     /// The functions and constants that are being expanded, innermost last.
     expanding: Vec<(usize, &'s str)>,
     /// How many more calls may be inlined, which keeps the code from growing exponentially.
@@ -77,7 +78,7 @@ struct Lowerer<'s> {
 struct Frame<'s> {
     file: usize,
     names: Vec<(&'s str, Binding<'s>)>,
-    this: Var,
+    this: Option<Var>,
     function: Label,
     innermost_loop: Option<Label>,
     /// The error that a bare `throw` passes on.
@@ -124,7 +125,7 @@ pub(super) fn lower(job: &Job, files: &[File], symbols: &mut Symbols, form: Form
     let mut phases = vec![(Phase::Row, span.expr(Node::Scope(lowerer.frame.function, body.into())))];
     for (phase, name) in [(Phase::Start, "start"), (Phase::Finish, "finish")] {
         if let Some(function) = lowerer.script_function(0, name, Some(0)) {
-            phases.push((phase, lowerer.definition(&function, Var::THIS, &[])?.body));
+            phases.push((phase, lowerer.definition(&function, None, &[])?.body));
         }
     }
     if form == Form::Plain {
@@ -132,8 +133,8 @@ pub(super) fn lower(job: &Job, files: &[File], symbols: &mut Symbols, form: Form
     }
     lowerer.inline_budget = 0;
     let mut functions: Vec<Definition> = Vec::new();
-    while let Some(function) = lowerer.called.get(functions.len()).cloned() {
-        functions.push(lowerer.definition(&function, Var::THIS, &[])?);
+    while let Some((function, this)) = lowerer.called.get(functions.len()).cloned() {
+        functions.push(lowerer.definition(&function, this, &[])?);
     }
     Ok(Code { phases, functions })
 }
@@ -143,7 +144,7 @@ impl Frame<'_> {
         Self {
             file,
             names: Vec::new(),
-            this: Var::THIS,
+            this: None,
             function: Label(0),
             innermost_loop: None,
             caught: None,
@@ -203,7 +204,7 @@ impl<'s> Lowerer<'s> {
 
     /// Counts a loop pass or a call of the script's own against the row's limit.
     fn step(&self, span: Span) -> Expr {
-        if self.frame.called_at.is_some() { span.null() } else { span.op(Op::Step, []) }
+        if self.in_callback() { span.null() } else { span.op(Op::Step, []) }
     }
 
     /// Stores `value` in a temporary, by a statement added to `prelude`.

@@ -31,6 +31,14 @@ impl Place {
         Self { span: value.span, root: Root::Value(value), keys: Vec::new() }
     }
 
+    /// The variable, if the place is one as a whole.
+    pub fn variable(&self) -> Option<Var> {
+        match self.root {
+            Root::Var(var) if self.keys.is_empty() => Some(var),
+            _ => None,
+        }
+    }
+
     pub fn read(self) -> Expr {
         let Place { root, keys, span } = self;
         let root = match root {
@@ -106,7 +114,7 @@ impl<'s> Lowerer<'s> {
     fn whole(&mut self, root: &'s rhai::Expr) -> Result<Root> {
         Ok(match root {
             _ if self.global(root) == Some(Global::Destination) => Root::DstRow,
-            rhai::Expr::ThisPtr(_) => Root::Var(self.frame.this),
+            rhai::Expr::ThisPtr(_) if let Some(this) = self.frame.this => Root::Var(this),
             rhai::Expr::Variable(variable, ..) if variable.2.is_empty() => match self.binding(&variable.1) {
                 Some(Binding::Variable(var)) => Root::Var(*var),
                 _ => Root::Value(self.expr(root)?),
@@ -139,6 +147,8 @@ impl<'s> Lowerer<'s> {
         }
         prelude.extend(keys);
         let assignment = match (&place.root, operator) {
+            // Another expansion of the same closure may have a `this`.
+            (Root::Value(error), _) if matches!(root, rhai::Expr::ThisPtr(_)) => error.clone(),
             (Root::Value(_), _) => {
                 let error = self.mistake(self.span(root.position()), "this cannot be changed");
                 return Err(error.remedy("assign to a column of dst, a variable, or a named value of state"));
@@ -208,8 +218,8 @@ impl<'s> Lowerer<'s> {
         span: Span,
         change: impl FnOnce(&mut Self, Var) -> Result<Expr>,
     ) -> Result<Expr> {
-        if let (Root::Var(var), []) = (&place.root, place.keys.as_slice()) {
-            return change(self, *var);
+        if let Some(var) = place.variable() {
+            return change(self, var);
         }
         let mut prelude = Vec::new();
         let lasting = (!matches!(place.root, Root::Value(_))).then(|| place.clone());

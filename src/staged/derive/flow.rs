@@ -68,7 +68,7 @@ impl Deriver<'_> {
             // A row that would reach the handler has been flagged.
             Node::Try { body, .. } => self.expr(body),
             Node::Loop(..) | Node::For { .. } | Node::Call(..) => self.piece(expr),
-            Node::Continue(_) | Node::Method(..) | Node::Closure(..) | Node::Invoke(..) => self.give_up(),
+            Node::Continue(_) | Node::Closure(..) | Node::Invoke(..) => self.give_up(),
         }
     }
 
@@ -114,7 +114,7 @@ impl Deriver<'_> {
     }
 
     pub(super) fn assign(&mut self, var: Var, value: Term) -> Option<Term> {
-        if var == Var::THIS { self.give_up() } else { self.store(Slot::Var(var.0), value) }
+        self.store(Slot::Var(var.0), value)
     }
 
     pub(super) fn store(&mut self, slot: Slot, value: Term) -> Option<Term> {

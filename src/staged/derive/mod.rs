@@ -160,7 +160,7 @@ fn decline(plan: &Plan) -> Result<()> {
                 reasons.push((expr.span, format!("lookup `{name}` sees a table that the job writes")));
             }
         }
-        (Node::Loop(..) | Node::For { .. } | Node::Closure(..) | Node::Call(..) | Node::Method(..), _) => {
+        (Node::Loop(..) | Node::For { .. } | Node::Closure(..) | Node::Call(..), _) => {
             code.visit_from(vec![expr], &mut |inner| {
                 if is_emit(inner) {
                     reasons.push((inner.span, "SQL cannot follow an `emit` in a loop or a recursion".into()));

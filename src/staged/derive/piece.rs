@@ -123,11 +123,11 @@ impl Deriver<'_> {
     fn uses(&self, expr: &Expr) -> Uses {
         let (program, mut uses) = (self.program, Uses::default());
         program.script.inlined.visit_from(vec![expr], &mut |expr| {
-            if let Node::Var(var) | Node::Set(var, _) | Node::Mutate(var, ..) = expr.node
+            if let Some(var) = expr.variable()
                 && self.slots.contains_key(&Slot::Var(var.0))
             {
                 uses.variables.insert(var.0);
-                uses.changed.extend((!matches!(expr.node, Node::Var(_))).then_some(var.0));
+                uses.changed.extend(expr.changed_variable().map(|var| var.0));
             }
             match expr.op() {
                 Some(Op::Source(name)) => uses.source.extend([program.source_slots[*name]]),
