@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Ty;
-use crate::data::{Kind, Kinds, Owned};
+use crate::data::{Kind, Kinds, Owned, Value};
 use crate::functions::{self, Builtin};
 
 /// A position in one of the script's files. Spans order as the text does.
@@ -149,6 +149,16 @@ pub(crate) enum Op {
     Interpret,
 }
 
+impl Op {
+    /// The name of the function that it calls, or nothing.
+    pub fn function_name(&self) -> &'static str {
+        match self {
+            Op::Function(function) | Op::Store(function) => function.name,
+            _ => "",
+        }
+    }
+}
+
 /// What is done with a part of the state, in place so that a large map is not copied for every row.
 #[derive(Debug, Clone)]
 pub(crate) enum Access {
@@ -173,6 +183,11 @@ impl Function {
     /// A function of the table alone.
     pub fn builtin(name: &'static str, arity: usize) -> Self {
         Self { name, overloads: functions::overloads(name, arity), stock: Kinds::NONE }
+    }
+
+    /// Whether a call with these arguments goes to Rhai's own function.
+    pub fn is_stock_for(&self, args: &[Value]) -> bool {
+        args.first().is_some_and(|first| self.stock.has(first.kind()))
     }
 
     /// What `value.name` calls, on a value that has no fields.

@@ -125,13 +125,13 @@ pub(super) fn find_item(array: &[Value], wanted: Value) -> Result<Option<usize>>
 
 /// The place of `at` among `len` items, if there is one.
 #[inline]
-pub(super) fn index(at: i64, len: usize) -> Option<usize> {
+pub(crate) fn index(at: i64, len: usize) -> Option<usize> {
     usize::try_from(if at < 0 { at + len as i64 } else { at }).ok().filter(|at| *at < len)
 }
 
 /// Where a stretch that begins at `at` starts among `len` items: the nearest end, if it is outside.
 #[inline]
-pub(super) fn start(at: i64, len: usize) -> usize {
+pub(crate) fn start(at: i64, len: usize) -> usize {
     (if at < 0 { at + len as i64 } else { at }).clamp(0, len as i64) as usize
 }
 
@@ -163,7 +163,11 @@ fn part_of_null(key: Value) -> Result<Value> {
 
 fn property<'a>(cx: &'a Context, value: Value<'a>, name: &str) -> Result<Value<'a>> {
     if let Some(builtin) = select(named(name), &[value]) {
-        return builtin.call(cx, &[value]);
+        // Compiled code changes an array in place unless it is shared, and takes no part of it to share it.
+        return builtin.call(cx, &[value]).map(|part| match part {
+            Value::Array(items) => Value::Array(cx.arena.alloc_slice_copy(items)),
+            other => other,
+        });
     }
     let kind = value.kind();
     let known = all().filter(|builtin| matches!(builtin.params, [(_, kinds)] if kinds.has(kind)));

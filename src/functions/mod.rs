@@ -28,6 +28,7 @@ mod text;
 
 use std::sync::LazyLock;
 
+pub(crate) use access::{index, start};
 pub(crate) use compare::equal;
 pub(crate) use context::Context;
 

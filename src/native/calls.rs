@@ -1,15 +1,14 @@
 //! The Rust functions that generated code calls, and the frame that it shares with them.
 
-use std::alloc::Layout;
 use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
+use super::edits::Editor;
 use crate::Result;
 use crate::compile::ir::{Op, Span};
-use crate::data::{Kind, Kinds, Value};
+use crate::data::{Kinds, Value};
 use crate::functions::Run;
 use crate::runtime::{Exit, Host};
-use crate::script::stock;
 
 /// Compiled code frees nothing until its row ends. A row that needs more than this is interpreted.
 const MAX_ROW_MEMORY: usize = 256 << 20;
@@ -23,17 +22,7 @@ pub(super) struct Frame<'a> {
     pub depth: i64,
     /// The cell of `this` for the function that is being called, or null.
     pub this: *mut Value<'a>,
-    /// The texts and arrays that grew last, the latest first.
-    pub tails: [Tail; 4],
-}
-
-/// Spare room after a text or array. A value that ends at `end` can grow in place: no other value
-/// reaches past that point, so none sees the change.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(super) struct Tail {
-    pub end: *mut u8,
-    pub limit: *mut u8,
+    pub editor: Editor,
 }
 
 /// One use of an op in the script.
@@ -54,48 +43,7 @@ pub(super) type Helper =
 impl<'a> Frame<'a> {
     #[inline]
     pub fn new(host: &mut Host<'a>, source: &'a [Value<'a>]) -> Self {
-        Self {
-            host,
-            source: source.as_ptr(),
-            depth: 0,
-            this: ptr::null_mut(),
-            tails: [Tail { end: ptr::null_mut(), limit: ptr::null_mut() }; 4],
-        }
-    }
-
-    /// `old` followed by `added`, in amortised constant time for each item.
-    fn grow<T: Copy>(&mut self, host: &Host<'a>, old: &'a [T], added: &[T]) -> &'a [T] {
-        let (old_end, needed) = (old.as_ptr_range().end.cast::<u8>(), size_of_val(added));
-        let has_room = |tail: &Tail| {
-            !old.is_empty() && ptr::eq(tail.end, old_end) && tail.limit.addr() - tail.end.addr() >= needed
-        };
-        let found = self.tails.iter().position(has_room);
-        let oldest = self.tails.len() - 1;
-        self.tails[..=found.unwrap_or(oldest)].rotate_right(1);
-        let tail = &mut self.tails[0];
-        // SAFETY: a tail lies within one allocation of the row's arena, which lasts for `'a`, and
-        // `old` is the stretch of that allocation just before `end`. There is room for `added`.
-        unsafe {
-            if found.is_none() {
-                // Generated code fills a text's room unasked, so that room ends at the limit for texts.
-                let length = old.len() + added.len();
-                let size = (2 * length)
-                    .max(32 / size_of::<T>())
-                    .min(host.context.limits.text_size.0 as usize)
-                    .max(length)
-                    * size_of::<T>();
-                let start = host
-                    .context
-                    .arena
-                    .alloc_layout(Layout::from_size_align_unchecked(size, align_of::<T>()))
-                    .as_ptr();
-                start.cast::<T>().copy_from_nonoverlapping(old.as_ptr(), old.len());
-                *tail = Tail { end: start.add(size_of_val(old)), limit: start.add(size) };
-            }
-            tail.end.cast::<T>().copy_from_nonoverlapping(added.as_ptr(), added.len());
-            tail.end = tail.end.add(needed);
-            slice::from_raw_parts(tail.end.cast::<T>().sub(old.len() + added.len()), old.len() + added.len())
-        }
+        Self { host, source: source.as_ptr(), depth: 0, this: ptr::null_mut(), editor: Editor::new() }
     }
 }
 
@@ -181,18 +129,7 @@ quick_helper!(
         let overload = site.overloads.iter().find(|(taken, _)| given & !taken == 0).filter(|_| has_memory(host));
         overload.map(|(_, run)| run(host.context, args, result).map_err(|error| host.unwind(error.into(), site.span)).is_ok())
     },
-    unusual_call
-);
-
-helper!(
-    #[inline(never)]
-    unusual_call,
-    |_, host, site, args| match site.op {
-        Op::Function(function) if args.first().is_some_and(|first| function.stock.has(first.kind())) => {
-            Ok(stock::call(function.name, args, host.context, &host.program.row_names)?)
-        }
-        op => host.try_apply(op, site.span, args),
-    }
+    apply
 );
 
 quick_helper!(
@@ -229,27 +166,18 @@ quick_helper!(
 );
 
 helper!(
-    /// `+=` and `push`.
-    append,
+    /// An op that changes its variable.
+    mutate,
     |frame, host, site, args| {
-        let mut letter = [0; 4];
-        let added = match args[1] {
-            Value::Char(added) => Value::Text(added.encode_utf8(&mut letter)),
-            other => other,
-        };
-        args[0] = match (site.op, args[0], added) {
-            (Op::Append(_), Value::Text(text), Value::Text(added)) => {
-                host.context.admit_text(text.len() + added.len())?;
-                // SAFETY: one UTF-8 text after another is UTF-8.
-                Value::Text(unsafe { std::str::from_utf8_unchecked(frame.grow(host, text.as_bytes(), added.as_bytes())) })
+        let (receiver, operands) = args.split_first_mut().expect("the variable is the first operand");
+        // SAFETY: generated code sets `unshared` wherever the receiver can be an array or a map.
+        match unsafe { frame.editor.apply(site.op, receiver, operands, host.context) }? {
+            Some(result) => Ok(result),
+            None => {
+                frame.editor.unshared = false;
+                host.try_apply(site.op, site.span, args)
             }
-            (op, Value::Array(items), _) if matches!(op, Op::Push) || args[1].kind() != Kind::Array => {
-                host.context.admit_items(items.len(), &args[1..])?;
-                Value::Array(frame.grow(host, items, &args[1..]))
-            }
-            _ => return host.try_apply(site.op, site.span, args),
-        };
-        Ok(Value::Null)
+        }
     }
 );
 

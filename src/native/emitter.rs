@@ -174,22 +174,16 @@ impl<'e, 'p> Emitter<'e, 'p> {
         self.builder.inst_results(call)[0]
     }
 
-    /// Has the runtime apply `op`. Gives the stack address of the operands, which the result follows.
+    /// Has `helper` apply `op`. Gives the stack address of the operands, which the result follows.
     pub fn call_runtime(
         &mut self,
+        helper: Helper,
         op: &'p Op,
         span: Span,
         args: &[Words],
         direct_call: Option<usize>,
     ) -> ir::Value {
-        let (helper, overloads): (Helper, &[_]) = match op {
-            Op::Function(function) => (calls::function, &function.overloads),
-            Op::Lookup { .. } if direct_call.is_some() => (calls::picked_lookup, &[]),
-            Op::Lookup { .. } => (calls::lookup, &[]),
-            Op::State(..) => (calls::state, &[]),
-            Op::Append(_) | Op::Push => (calls::append, &[]),
-            _ => (calls::apply, &[]),
-        };
+        let overloads = if let Op::Function(function) = op { &function.overloads[..] } else { &[] };
         let may_fit = |builtin: &&Builtin| {
             builtin.params.iter().zip(args).all(|((_, kinds), arg)| kinds.overlaps(arg.kinds))
         };
@@ -217,7 +211,7 @@ impl<'e, 'p> Emitter<'e, 'p> {
         let (next, give_up) = (self.builder.create_block(), self.cold_block());
         self.builder.ins().brif(condition, next, &[], give_up, &[]);
         self.builder.switch_to_block(give_up);
-        self.call_runtime(&Op::Interpret, span, &[], None);
+        self.call_runtime(calls::apply, &Op::Interpret, span, &[], None);
         self.resume_at(next);
     }
 }

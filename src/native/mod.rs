@@ -5,10 +5,12 @@
 #![allow(unsafe_code)]
 
 mod calls;
+mod edits;
 mod emitter;
 mod flow;
 mod functions;
-mod inline;
+mod ops;
+mod shortcuts;
 mod variables;
 mod words;
 

@@ -9,6 +9,7 @@ use crate::compile::{Output, Program, arguments};
 use crate::data::{Kinds, Value};
 use crate::functions::Context;
 use crate::lookup::{Catalog, Lookups, Picked, Signature};
+use crate::script::stock;
 use crate::write::Batch;
 use crate::{Error, ErrorKind, Result};
 
@@ -133,6 +134,9 @@ impl<'a> Host<'a> {
                 return answer;
             }
             Op::Caught => return self.catch(),
+            Op::Function(function) if function.is_stock_for(args) => {
+                return Ok(stock::call(function.name, args, context, &program.row_names)?);
+            }
 
             Op::SetDst(name) => self.dst[program.output_slots[*name]] = args[0],
             Op::SetDstAt => {

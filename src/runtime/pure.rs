@@ -58,20 +58,23 @@ pub(super) fn append<'a>(
     context: &'a Context,
 ) -> Result<Value<'a>> {
     match (receiver, added) {
-        (Value::Array(_), Value::Array(_)) => call(plus, &[receiver, added], context),
-        (Value::Array(_), _) => push(receiver, added, context),
+        (Value::Array(items), Value::Array(added)) => extended(items, added, context),
+        (Value::Array(items), _) => extended(items, &[added], context),
         _ => call(plus, &[receiver, added], context),
     }
 }
 
 pub(super) fn push<'a>(receiver: Value<'a>, item: Value<'a>, context: &'a Context) -> Result<Value<'a>> {
-    let Value::Array(items) = receiver else { return expect(receiver, Kinds::ARRAY, "what `push` adds to") };
-    context.admit_items(items.len(), &[item])?;
-    Ok(Value::Array(
-        context
-            .arena
-            .alloc_slice_fill_with(items.len() + 1, |position| *items.get(position).unwrap_or(&item)),
-    ))
+    match receiver {
+        Value::Array(items) => extended(items, &[item], context),
+        _ => expect(receiver, Kinds::ARRAY, "what `push` adds to"),
+    }
+}
+
+fn extended<'a>(items: &[Value<'a>], added: &[Value<'a>], context: &'a Context) -> Result<Value<'a>> {
+    context.admit_items(items.len(), added)?;
+    let item = |at: usize| *items.get(at).unwrap_or_else(|| &added[at - items.len()]);
+    Ok(Value::Array(context.arena.alloc_slice_fill_with(items.len() + added.len(), item)))
 }
 
 /// Bounds below zero count from the end, and bounds past an end stop there.

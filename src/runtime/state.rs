@@ -4,7 +4,7 @@ use super::pure::{append, call, push};
 use crate::Result;
 use crate::compile::ir::{Access, Function};
 use crate::data::{Arena, Kinds, Names, Owned, Value};
-use crate::functions::Context;
+use crate::functions::{self, Context};
 
 #[derive(Debug, Default, Clone)]
 pub(crate) struct State {
@@ -148,9 +148,7 @@ fn descend<'o, 'p, 'v>(value: &'o mut Owned, path: &'p [Value<'v>]) -> (&'o mut 
 }
 
 fn item_at(items: &[Owned], index: i64) -> Option<usize> {
-    usize::try_from(if index < 0 { index + items.len() as i64 } else { index })
-        .ok()
-        .filter(|index| *index < items.len())
+    functions::index(index, items.len())
 }
 
 type Done<'a> = (Value<'a>, Option<Undo>);

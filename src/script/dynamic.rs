@@ -6,7 +6,7 @@ use jiff::civil::{Date, DateTime};
 use rhai::{Array, Blob, Dynamic, ImmutableString, Map};
 use rust_decimal::Decimal;
 
-use crate::data::{Arena, Kind, Names, Owned, Value};
+use crate::data::{Arena, Names, Owned, Value};
 use crate::runtime::rehome;
 use crate::{Error, Result};
 
@@ -68,11 +68,4 @@ pub(super) fn to_value<'a>(value: &Dynamic, arena: &'a Arena, row_names: &'a [Na
 /// A constant of Rhai's syntax tree.
 pub(crate) fn to_owned(value: &Dynamic) -> Result<Owned> {
     Ok(to_value(value, &Arena::new(), &[])?.into())
-}
-
-/// The kind of a value that Rhai's own functions work on.
-pub(super) fn container_kind(value: &Dynamic) -> Option<Kind> {
-    [(value.is_array(), Kind::Array), (value.is_map(), Kind::Map), (value.is_blob(), Kind::Blob)]
-        .into_iter()
-        .find_map(|(is, kind)| is.then_some(kind))
 }

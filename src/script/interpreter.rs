@@ -7,18 +7,18 @@ use std::rc::Rc;
 
 use rhai::{
     Array, Caches, Dynamic, Engine, EvalAltResult, EvalContext, FnPtr, GlobalRuntimeState, ImmutableString,
-    Map, NativeCallContext, Position, Scope,
+    Map, Position, Scope,
 };
 use smallvec::SmallVec;
 
-use super::dynamic::{container_kind, to_dynamic, to_value};
+use super::dynamic::{to_dynamic, to_value};
 use super::stock;
 use super::text::{self, MAX_OPERANDS, Site};
 use crate::compile::Program;
 use crate::compile::ir::{Op, Phase, Span};
-use crate::data::{Kind, Names, Value};
-use crate::functions::Context;
-use crate::runtime::{Exit, Host, apply_pure};
+use crate::data::{Names, Value};
+use crate::functions::{self, Context};
+use crate::runtime::{ArrayEdit, Exit, Host, MapEdit, apply_pure};
 use crate::{Error, Result};
 
 type Outcome = std::result::Result<Dynamic, Box<EvalAltResult>>;
@@ -28,7 +28,6 @@ trait Row {
     fn apply(&mut self, op: &Op, span: Span, args: &[Value]) -> Option<Dynamic>;
     /// Starts to unwind with `error`, unless the script is unwinding already.
     fn fail(&mut self, error: Error, span: Span);
-    fn is_unwinding(&self) -> bool;
 }
 
 scoped_tls_hkt::scoped_thread_local!(static mut ROW: for<'a> &'a mut (dyn Row + 'a));
@@ -53,29 +52,7 @@ impl Interpreter {
         let scratch = RefCell::new(Context::new(context.limits, context.now));
         let sites = Rc::new(Sites { sites: rewritten.sites, row_names: program.row_names.clone(), scratch });
         let mut engine = stock::engine();
-        let (any, int) = (TypeId::of::<Dynamic>(), TypeId::of::<i64>());
-        for operands in 0..=MAX_OPERANDS {
-            let by_value = sites.clone();
-            engine.register_raw_fn("op", [vec![int], vec![any; operands]].concat(), move |call, args| {
-                let (site, operands) = args.split_at_mut(1);
-                by_value.run(&call, site[0], operands)
-            });
-            let by_reference = sites.clone();
-            engine.register_raw_fn(
-                "op_on",
-                [vec![any, int], vec![any; operands]].concat(),
-                move |call, args| {
-                    args.swap(0, 1);
-                    let (site, operands) = args.split_at_mut(1);
-                    let outcome = by_reference.run(&call, site[0], operands);
-                    args.swap(0, 1);
-                    outcome
-                },
-            );
-        }
-        engine.register_fn("op_list", move |call: NativeCallContext, site: i64, mut operands: Array| {
-            sites.run(&call, &site.into(), &mut operands.iter_mut().collect::<Vec<_>>())
-        });
+        register_ops(&mut engine, &sites);
         let ast = engine
             .compile(&rewritten.text)
             .map_err(|cause| Error::failure(format!("Rhai cannot run this script: {}", cause.0)))?;
@@ -104,6 +81,28 @@ impl Interpreter {
     }
 }
 
+/// `op(site, …)` takes its operands by value, `variable.op_on(site, …)` has the first by reference,
+/// and `op_list(site, […])` takes any number.
+fn register_ops(engine: &mut Engine, sites: &Rc<Sites>) {
+    let (any, int) = (TypeId::of::<Dynamic>(), TypeId::of::<i64>());
+    for count in 0..=MAX_OPERANDS {
+        let (by_value, by_reference, operands) = (sites.clone(), sites.clone(), vec![any; count]);
+        engine.register_raw_fn("op", [&[int], &operands[..]].concat(), move |_, args| {
+            by_value.run(args[0].as_int()?, &mut args[1..])
+        });
+        engine.register_raw_fn("op_on", [&[any, int], &operands[..]].concat(), move |_, args| {
+            args.swap(0, 1);
+            let outcome = by_reference.run(args[0].as_int()?, &mut args[1..]);
+            args.swap(0, 1);
+            outcome
+        });
+    }
+    let sites = sites.clone();
+    engine.register_fn("op_list", move |site: i64, mut operands: Array| {
+        sites.run(site, &mut Vec::from_iter(&mut operands))
+    });
+}
+
 impl Row for Host<'_> {
     fn apply(&mut self, op: &Op, span: Span, args: &[Value]) -> Option<Dynamic> {
         let mut args: SmallVec<[Value; MAX_OPERANDS]> = args.iter().map(|arg| self.adopt(*arg)).collect();
@@ -115,30 +114,17 @@ impl Row for Host<'_> {
             self.unwind(Exit::Error(error, None), span);
         }
     }
-
-    fn is_unwinding(&self) -> bool {
-        self.exit.is_some()
-    }
 }
 
 impl Sites {
-    fn run(&self, call: &NativeCallContext, site: &Dynamic, args: &mut [&mut Dynamic]) -> Outcome {
-        let (op, span) = match &self.sites[site.as_int()? as usize] {
+    fn run(&self, site: i64, args: &mut [&mut Dynamic]) -> Outcome {
+        let (op, span) = match &self.sites[site as usize] {
             Site::Constant(value) => return Ok(to_dynamic(value.view(&self.scratch.borrow().arena))),
             Site::Op(op, span) => (op, *span),
         };
         let outcome = match op {
-            Op::Function(function)
-                if args.iter().any(|arg| arg.is_fnptr()) && stock::has(function.name)
-                    || args
-                        .first()
-                        .and_then(|first| container_kind(first))
-                        .is_some_and(|kind| function.stock.has(kind)) =>
-            {
-                self.call_stock(call, function.name, args)
-            }
             Op::Caught => {
-                // Rhai's own errors, such as a call of what is no function, reach the host only here.
+                // Rhai's own errors, such as a `this` that is not bound, reach the host only here.
                 if let Some(message) =
                     args[0].read_lock::<Map>().and_then(|error| error.get("message").map(Dynamic::to_string))
                 {
@@ -157,18 +143,6 @@ impl Sites {
         value.ok_or_else(|| EvalAltResult::ErrorRuntime(Dynamic::UNIT, Position::NONE).into())
     }
 
-    fn call_stock(
-        &self,
-        call: &NativeCallContext,
-        name: &str,
-        args: &mut [&mut Dynamic],
-    ) -> Result<Option<Dynamic>> {
-        stock::admit(name, args, &self.scratch.borrow())?;
-        let result = call.call_native_fn_raw(name, true, args).map_err(|cause| stock::error(&cause))?;
-        // `sort` and `dedup` go on after an error in their closure.
-        Ok((!ROW.with(|row| row.is_unwinding())).then_some(result))
-    }
-
     fn apply(&self, op: &Op, span: Span, args: &mut [&mut Dynamic]) -> Result<Option<Dynamic>> {
         let context = &*self.scratch.borrow();
         let convert = |arg: &&mut Dynamic| to_value(arg, &context.arena, &self.row_names);
@@ -180,13 +154,18 @@ impl Sites {
             }
             values.insert(0, convert(receiver)?);
         }
-        let Some(result) = apply_pure(op, &mut values, context) else {
-            return Ok(ROW.with(|row| row.apply(op, span, &values)));
+        let (result, changes_receiver) = match op {
+            Op::Function(function) if function.is_stock_for(&values) => {
+                let result = stock::call(function.name, &mut values, context, &self.row_names);
+                (result, stock::changes_receiver(function.name))
+            }
+            _ => match apply_pure(op, &mut values, context) {
+                Some(result) => (result, matches!(op, Op::Append(_) | Op::Store(_) | Op::Push)),
+                None => return Ok(ROW.with(|row| row.apply(op, span, &values))),
+            },
         };
         let result = to_dynamic(result?);
-        if let (Op::Append(_) | Op::Store(_) | Op::Push, Some(mut receiver)) =
-            (op, args.first_mut().and_then(|first| first.write_lock::<Dynamic>()))
-        {
+        if changes_receiver && let Some(mut receiver) = args[0].write_lock::<Dynamic>() {
             *receiver = to_dynamic(values[0]);
         }
         Ok(Some(result))
@@ -200,45 +179,48 @@ fn without_copying(
     args: &[Value],
     context: &Context,
 ) -> Result<Option<Dynamic>> {
-    let name = if let Op::Function(function) = op { function.name } else { "" };
     if let Some(mut items) = receiver.write_lock::<Array>() {
-        let length = items.len();
-        let within = |index: &i64| usize::try_from(*index).ok().filter(|index| *index < length);
-        match (op, name, args) {
-            (Op::Push, _, [item]) | (Op::Append(_), _, [item])
-                if matches!(op, Op::Push) || item.kind() != Kind::Array =>
-            {
-                context.admit_items(length, args)?;
-                items.push(to_dynamic(*item));
-            }
-            (Op::Store(_), _, [Value::Int(index), item]) if let Some(index) = within(index) => {
-                context.admit_items(length - 1, &[*item])?;
-                items[index] = to_dynamic(*item);
-            }
-            (_, "[]", [Value::Int(index)]) => return Ok(within(index).map(|index| items[index].clone())),
-            (_, "[]", [Value::Text("len")]) | (_, "len", []) => return Ok(Some((length as i64).into())),
-            _ => return Ok(None),
-        }
-    } else if let Some(mut entries) = receiver.write_lock::<Map>() {
-        match (op, name, args) {
-            (Op::Store(_), _, [Value::Text(key), value]) => {
-                context.admit_items(entries.len() - usize::from(entries.contains_key(*key)), &[*value])?;
-                entries.insert((*key).into(), to_dynamic(*value));
-            }
-            (_, "[]" | "get", [Value::Text(key)]) => {
-                return Ok(Some(entries.get(*key).cloned().unwrap_or_default()));
-            }
-            (_, "contains", [Value::Text(key)]) => return Ok(Some(entries.contains_key(*key).into())),
-            _ => return Ok(None),
-        }
-    } else if let (Op::Append(_), [added @ (Value::Text(_) | Value::Char(_))], Some(mut text)) =
-        (op, args, receiver.write_lock::<ImmutableString>())
+        return on_array(op, &mut items, args, context);
+    }
+    if let Some(mut entries) = receiver.write_lock::<Map>() {
+        return on_map(op, &mut entries, args, context);
+    }
+    if let (Op::Append(_), [added @ (Value::Text(_) | Value::Char(_))]) = (op, args)
+        && let Some(mut text) = receiver.write_lock::<ImmutableString>()
     {
         let added = added.to_string();
         context.admit_text(text.len() + added.len())?;
         *text += added;
-    } else {
-        return Ok(None);
+        return Ok(Some(Dynamic::UNIT));
     }
-    Ok(Some(Dynamic::UNIT))
+    Ok(None)
+}
+
+fn on_array(op: &Op, items: &mut Array, args: &[Value], context: &Context) -> Result<Option<Dynamic>> {
+    if let Some(edit) = ArrayEdit::of(op, items.len(), args, context)? {
+        let removed = edit.removed().map(|at| items[at].take());
+        items.splice(edit.cut, edit.added.iter().copied().map(to_dynamic));
+        return Ok(Some(removed.unwrap_or_default()));
+    }
+    Ok(match (op.function_name(), args) {
+        ("[]" | "get", [Value::Int(at)]) => functions::index(*at, items.len()).map(|at| items[at].clone()),
+        ("[]", [Value::Text("len")]) | ("len", []) => Some((items.len() as i64).into()),
+        ("is_empty", []) => Some(items.is_empty().into()),
+        _ => None,
+    })
+}
+
+fn on_map(op: &Op, entries: &mut Map, args: &[Value], context: &Context) -> Result<Option<Dynamic>> {
+    if let Some(edit) = MapEdit::of(op, args) {
+        edit.admit(entries.len() - usize::from(entries.contains_key(edit.key)), context)?;
+        let Some(value) = edit.value else { return Ok(Some(entries.remove(edit.key).unwrap_or_default())) };
+        entries.insert(edit.key.into(), to_dynamic(value));
+        return Ok(Some(Dynamic::UNIT));
+    }
+    Ok(match (op.function_name(), args) {
+        ("[]" | "get", [Value::Text(key)]) => Some(entries.get(*key).cloned().unwrap_or_default()),
+        ("contains", [Value::Text(key)]) => Some(entries.contains_key(*key).into()),
+        ("len", []) => Some((entries.len() as i64).into()),
+        _ => None,
+    })
 }

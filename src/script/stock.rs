@@ -1,11 +1,11 @@
-//! Rhai's own functions for arrays, maps and blobs. Compiled code calls them too, one call at a time.
+//! Rhai's own functions for arrays, maps and blobs. Both engines call them one call at a time.
 
 use std::any::TypeId;
 
 use rhai::packages::{
     BasicArrayPackage, BasicBlobPackage, BasicFnPackage, BasicIteratorPackage, BasicMapPackage, Package,
 };
-use rhai::{Array, Blob, Caches, Dynamic, Engine, EvalAltResult, EvalContext, Map, Scope};
+use rhai::{Caches, Dynamic, Engine, EvalAltResult, EvalContext, Scope};
 
 use super::dynamic::{to_dynamic, to_value};
 use crate::data::{Arena, Kinds, Names, Value};
@@ -83,19 +83,7 @@ pub(crate) fn changes_receiver(name: &str) -> bool {
 
 /// Whether a call can put values into its receiver that were not there.
 pub(crate) fn adds_items(name: &str) -> bool {
-    matches!(
-        name,
-        "append"
-            | "fill_with"
-            | "for_each"
-            | "insert"
-            | "merge"
-            | "mixin"
-            | "pad"
-            | "push"
-            | "set"
-            | "splice"
-    )
+    matches!(name, "append" | "fill_with" | "insert" | "merge" | "mixin" | "pad" | "push" | "set" | "splice")
 }
 
 /// An engine with Rhai's container packages, and none of those whose rules we replace.
@@ -107,7 +95,7 @@ pub(super) fn engine() -> Engine {
     BasicIteratorPackage::new().register_into_engine(&mut engine);
     BasicFnPackage::new().register_into_engine(&mut engine);
     engine.set_max_expr_depths(0, 0).set_max_call_levels(MAX_CALL_LEVELS);
-    // `dedup` and `index_of` compare through the engine.
+    // `dedup` compares through the engine.
     engine.register_raw_fn("==", [TypeId::of::<Dynamic>(); 2], |_, args| {
         let arena = Arena::new();
         let equal = || functions::equal(to_value(args[0], &arena, &[])?, to_value(args[1], &arena, &[])?);
@@ -117,25 +105,21 @@ pub(super) fn engine() -> Engine {
 }
 
 /// Refuses a call that would make its receiver too large.
-pub(super) fn admit(name: &str, args: &[&mut Dynamic], context: &Context) -> Result<()> {
-    if !adds_items(name) {
-        return Ok(());
-    }
-    let added: Vec<Value> =
-        args[1..].iter().filter_map(|arg| to_value(arg, &context.arena, &[]).ok()).collect();
-    match (name, added.as_slice()) {
+fn admit(name: &str, args: &[Value], context: &Context) -> Result<()> {
+    let length = match args[0] {
+        Value::Array(items) => items.len(),
+        Value::Map(entries) => entries.len(),
+        Value::Blob(bytes) => bytes.len(),
+        _ => 0,
+    };
+    match (name, &args[1..]) {
         ("pad", [Value::Int(length), item]) => {
             let each = if Kinds::CONTAINER.has(item.kind()) { item.to_string().len() } else { 1 };
             context.admit_items(usize::try_from(*length).unwrap_or(0).saturating_mul(each), &[])
         }
-        _ => context.admit_items(length(args[0]).unwrap_or(0), &added),
+        (_, added) if adds_items(name) => context.admit_items(length, added),
+        _ => Ok(()),
     }
-}
-
-pub(super) fn length(value: &Dynamic) -> Option<usize> {
-    None.or_else(|| value.read_lock::<Array>().map(|items| items.len()))
-        .or_else(|| value.read_lock::<Map>().map(|entries| entries.len()))
-        .or_else(|| value.read_lock::<Blob>().map(|bytes| bytes.len()))
 }
 
 /// One of Rhai's errors as one of ours.
@@ -144,9 +128,6 @@ pub(super) fn error(cause: &EvalAltResult) -> Error {
         EvalAltResult::ErrorStackOverflow(_) => {
             Error::failure(format!("the script's calls nest more than {MAX_CALL_LEVELS} deep"))
                 .remedy("look for a function that never stops calling itself")
-        }
-        EvalAltResult::ErrorFunctionNotFound(call, _) if call.starts_with("anon$") => {
-            Error::row("a function was called with the wrong number of arguments")
         }
         EvalAltResult::ErrorFunctionNotFound(call, _) => Error::row(format!("there is no function {call}")),
         EvalAltResult::ErrorRuntime(value, _) => Error::row(value.to_string()),
@@ -168,9 +149,9 @@ pub(crate) fn call<'a>(
     thread_local! {
         static ENGINE: Engine = engine();
     }
+    admit(name, args, context)?;
     let mut values: Vec<Dynamic> = args.iter().copied().map(to_dynamic).collect();
     let mut references: Vec<&mut Dynamic> = values.iter_mut().collect();
-    admit(name, &references, context)?;
     let result = ENGINE.with(|engine| {
         let (mut global, mut caches, mut scope) =
             (engine.new_global_runtime_state(), Caches::new(), Scope::new());

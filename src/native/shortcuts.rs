@@ -1,5 +1,5 @@
-//! Machine code for ops. A shortcut handles operands of certain kinds, and leaves to the runtime
-//! every case that it is not sure of: an overflow, an index out of range, an error.
+//! Machine code for the commonest functions. A shortcut handles operands of certain kinds, and leaves
+//! to the runtime every case that it is not sure of: an overflow, an index out of range, an error.
 
 use std::mem::offset_of;
 
@@ -7,13 +7,12 @@ use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F64, I8, I16, I32, I64};
 use cranelift_codegen::ir::{self, Block, InstBuilder, MemFlagsData};
 
-use super::calls::{self, Frame, Tail};
+use super::calls::{self, Frame};
+use super::edits::Room;
 use super::emitter::Emitter;
 use super::words::{VALUE_SIZE, Words};
-use crate::compile::ir::{Expr, Node, Op, Phase, Var};
-use crate::compile::{Shape, Ty};
-use crate::data::{Kind, Kinds, Owned, Row};
-use crate::runtime::Host;
+use crate::compile::Ty;
+use crate::data::{Kind, Kinds};
 
 const COMPARISONS: [(&str, IntCC, FloatCC); 6] = [
     ("==", IntCC::Equal, FloatCC::Equal),
@@ -43,186 +42,17 @@ fn shortcuts(name: &str, arity: usize) -> &'static [&'static [Kind]] {
 }
 
 /// One use of a function, as its shortcuts see it.
-struct Use<'u> {
-    name: &'u str,
-    args: &'u [Words],
-    types: Vec<&'u Ty>,
-    /// The operands that are literal texts.
-    texts: Vec<Option<&'u str>>,
-    result: Kinds,
+pub(super) struct Use<'u> {
+    pub name: &'u str,
+    pub args: &'u [Words],
+    pub types: Vec<&'u Ty>,
+    /// The position and text of an operand that is a literal text.
+    pub literal: Option<(usize, &'u str)>,
+    pub result: Kinds,
 }
 
-impl<'p> Emitter<'_, 'p> {
-    pub fn op(&mut self, op: &'p Op, operands: &'p [Expr], expr: &'p Expr) -> Words {
-        let (args, kinds) = (self.exprs(operands), expr.ty.kinds);
-        self.refuse_functions(&args, expr.span);
-        let by_runtime = |this: &mut Self| {
-            let direct_call = match op {
-                Op::Lookup { id, all: false, named: true } => this.program.effects.direct_call(*id, operands),
-                _ => None,
-            };
-            let values = this.call_runtime(op, expr.span, &args, direct_call);
-            this.load(values, args.len(), kinds)
-        };
-        match op {
-            Op::Source(name) if self.phase == Some(Phase::Row) => {
-                let source = self.load_word(self.frame, offset_of!(Frame, source));
-                self.load(source, self.program.source_slots[*name], kinds)
-            }
-            Op::SetDst(name) => {
-                let dst = self.load_word(self.host, offset_of!(Host, dst));
-                self.store(args[0], dst, self.program.output_slots[*name]);
-                self.null()
-            }
-            Op::Is(kind) => {
-                let is = self.is(args[0], *kind);
-                self.bool(is)
-            }
-            Op::Expect(wanted, _) if args[0].kinds.within(*wanted) => args[0],
-            Op::Expect(wanted, _) => self.or_else(kinds, by_runtime, |this, other| {
-                let tests: Vec<_> = wanted.iter().map(|kind| this.is(args[0], kind)).collect();
-                let is_wanted = tests
-                    .into_iter()
-                    .reduce(|a, b| this.builder.ins().bor(a, b))
-                    .expect("some kind is wanted");
-                this.unless(is_wanted, other);
-                this.narrow(args[0], *wanted)
-            }),
-            Op::Step => self.or_else(kinds, by_runtime, |this, exhausted| {
-                let left = this.load_word(this.host, offset_of!(Host, steps_left));
-                let has_more = this.builder.ins().icmp_imm_s(IntCC::SignedGreaterThan, left, 0);
-                this.unless(has_more, exhausted);
-                let left = this.builder.ins().iadd_imm_s(left, -1);
-                this.store_word(left, this.host, offset_of!(Host, steps_left));
-                this.null()
-            }),
-            Op::Function(function) => {
-                if let Some(null) = args
-                    .iter()
-                    .position(|arg| arg.kinds == Kinds::NULL)
-                    .filter(|_| matches!(function.name, "==" | "!="))
-                {
-                    let (_, condition, _) = COMPARISONS[usize::from(function.name == "!=")];
-                    let flag =
-                        self.builder.ins().icmp_imm_u(condition, args[1 - null].tag, Kind::Null as i64);
-                    return self.bool(flag);
-                }
-                if let Some(column) = self.lookup_column(function.name, operands) {
-                    return self.or_else(kinds, by_runtime, |this, other| {
-                        let is_row = this.is(args[0], Kind::Row);
-                        this.unless(is_row, other);
-                        let values = this.load_word(args[0].first, offset_of!(Row, values));
-                        this.load(values, column, kinds)
-                    });
-                }
-                let (types, texts) = operands.iter().map(|operand| (&operand.ty, operand.text())).unzip();
-                self.by_shortcut(
-                    &Use { name: function.name, args: &args, types, texts, result: kinds },
-                    by_runtime,
-                )
-            }
-            _ => by_runtime(self),
-        }
-    }
-
-    pub fn mutate(&mut self, var: Var, op: &'p Op, operands: &'p [Expr], expr: &'p Expr) -> Words {
-        let mut args = self.exprs(operands);
-        args.insert(0, self.read(var));
-        self.refuse_functions(&args, expr.span);
-        let receiver = &self.program.types.variables[var.0];
-        let mut values = None;
-        let mut by_runtime = |this: &mut Self| {
-            let address = *values.insert(this.call_runtime(op, expr.span, &args, None));
-            this.load(address, 0, receiver.kinds)
-        };
-        if let Op::Append(_) = op {
-            let call = Use {
-                name: "+=",
-                args: &args,
-                types: vec![receiver, &operands[0].ty],
-                texts: Vec::new(),
-                result: receiver.kinds,
-            };
-            let changed = self.by_shortcut(&call, by_runtime);
-            self.assign(var, changed);
-            return self.null();
-        }
-        let changed = by_runtime(self);
-        self.assign(var, changed);
-        self.load(values.expect("the runtime was called"), args.len(), expr.ty.kinds)
-    }
-
-    /// `if test { n += 1; }` and its kin as a choice between two values. A test of the data is hard to
-    /// predict, and a wrong guess costs more than the arithmetic.
-    pub fn without_branching(&mut self, arms: &'p [(Expr, Expr)], otherwise: &Expr) -> Option<Words> {
-        let ([(test, then)], Node::Block(nothing)) = (arms, &otherwise.node) else { return None };
-        let Node::Block(statements) = &then.node else { return None };
-        let ([], [change @ Expr { node: Node::Set(var, _) | Node::Mutate(var, ..), .. }]) =
-            (nothing.as_slice(), statements.as_slice())
-        else {
-            return None;
-        };
-        let (name, amount) = match &change.node {
-            Node::Mutate(_, Op::Append(_), args) => ("+", &args[0]),
-            Node::Set(_, value) => match &value.node {
-                Node::Op(Op::Function(function), args)
-                    if let [Expr { node: Node::Var(same), .. }, amount] = args.as_slice()
-                        && same == var =>
-                {
-                    (function.name, amount)
-                }
-                _ => return None,
-            },
-            _ => return None,
-        };
-        let (Node::Const(Owned::Int(amount)), "+" | "-", Kinds::INT) =
-            (&amount.node, name, self.program.types.variables[var.0].kinds)
-        else {
-            return None;
-        };
-        let test = self.expr(test);
-        let holds = self.scalar(test, Kind::Bool);
-        let (old, amount, zero) = (self.read(*var), self.int(*amount), self.int(0));
-        let amount = self.builder.ins().select(holds, amount, zero);
-        Some(self.or_else(
-            Kinds::NULL,
-            |this| this.expr(change),
-            |this, overflow| {
-                let sum = this.int_arithmetic(name, old.first, amount, overflow);
-                let sum = this.single(Kind::Int, sum);
-                this.assign(*var, sum);
-                this.null()
-            },
-        ))
-    }
-
-    /// The position that `row.field` reads, if the row can come from one lookup only.
-    fn lookup_column(&self, name: &str, operands: &[Expr]) -> Option<usize> {
-        match (name, operands) {
-            ("[]", [row, key]) if let [Shape::Lookup(id)] = row.ty.shapes.as_slice() => {
-                self.program.inputs.field(*id, key)
-            }
-            _ => None,
-        }
-    }
-
-    /// The value of `quick`, or of `general` if `quick` jumps to the block that it is given.
-    fn or_else(
-        &mut self,
-        kinds: Kinds,
-        general: impl FnOnce(&mut Self) -> Words,
-        quick: impl FnOnce(&mut Self, Block) -> Words,
-    ) -> Words {
-        let (end, other) = (self.join(kinds), self.cold_block());
-        let value = quick(self, other);
-        self.arrive(end, value);
-        self.resume_at(other);
-        let value = general(self);
-        self.arrive(end, value);
-        self.meet(end)
-    }
-
-    fn by_shortcut(&mut self, call: &Use, general: impl FnOnce(&mut Self) -> Words) -> Words {
+impl Emitter<'_, '_> {
+    pub fn by_shortcut(&mut self, call: &Use, general: impl FnOnce(&mut Self) -> Words) -> Words {
         // Where anything is likely, the first two shortcuts are enough.
         let is_likely = |kinds: &&&[Kind]| {
             kinds.iter().zip(&call.types).zip(call.args).all(|((kind, ty), arg)| {
@@ -256,13 +86,7 @@ impl<'p> Emitter<'_, 'p> {
         if let Some(&(_, ints, floats)) = COMPARISONS.iter().find(|(name, ..)| *name == call.name) {
             let flag = match kinds[0] {
                 Kind::Text => {
-                    let same = self.same_text(
-                        a,
-                        b,
-                        call.texts[1]
-                            .or(call.texts[0])
-                            .map(|text| (usize::from(call.texts[1].is_some()), text)),
-                    );
+                    let same = self.same_text(a, b, call.literal);
                     self.builder.ins().icmp_imm_u(ints, same, 1)
                 }
                 Kind::Float => {
@@ -325,7 +149,7 @@ impl<'p> Emitter<'_, 'p> {
         }
     }
 
-    fn int_arithmetic(&mut self, name: &str, a: ir::Value, b: ir::Value, unsure: Block) -> ir::Value {
+    pub fn int_arithmetic(&mut self, name: &str, a: ir::Value, b: ir::Value, unsure: Block) -> ir::Value {
         let (result, overflowed) = match name {
             "+" | "+=" => self.builder.ins().sadd_overflow(a, b),
             "-" => self.builder.ins().ssub_overflow(a, b),
@@ -392,11 +216,9 @@ impl<'p> Emitter<'_, 'p> {
 
     /// `text += letter`, if the letter is one byte and the text is the latest to grow and has room.
     fn append_ascii(&mut self, text: Words, letter: Words, unsure: Block) -> Words {
-        let tail = offset_of!(Frame, tails);
-        let (end, limit) = (
-            self.load_word(self.frame, tail + offset_of!(Tail, end)),
-            self.load_word(self.frame, tail + offset_of!(Tail, limit)),
-        );
+        let room = offset_of!(Frame, editor.latest);
+        let end = self.load_word(self.frame, room + offset_of!(Room, start));
+        let limit = self.load_word(self.frame, room + offset_of!(Room, limit));
         let code = self.scalar(letter, Kind::Char);
         let text_end = self.builder.ins().iadd(text.first, text.second);
         let checks = [
@@ -407,7 +229,7 @@ impl<'p> Emitter<'_, 'p> {
         checks.into_iter().for_each(|check| self.unless(check, unsure));
         self.builder.ins().istore8(MemFlagsData::trusted(), code, end, 0);
         let end = self.builder.ins().iadd_imm_u(end, 1);
-        self.store_word(end, self.frame, tail + offset_of!(Tail, end));
+        self.store_word(end, self.frame, room + offset_of!(Room, start));
         let second = self.builder.ins().iadd_imm_u(text.second, 1);
         self.narrow(Words { second, ..text }, Kinds::TEXT)
     }
