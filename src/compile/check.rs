@@ -107,6 +107,9 @@ impl Checker<'_> {
         self.misuse(op, args, setting.phase)
             .map_or(Ok(()), |error| Err(self.script.mistake(expr.span, error)))?;
         let types: Vec<&Ty> = receiver.into_iter().chain(args.iter().map(|arg| &arg.ty)).collect();
+        if let Some(error) = self.lost_digits(op, &types, &expr.ty) {
+            return Err(self.script.mistake(expr.span, error));
+        }
         let site = || (expr.span, format!("{op:?}"));
         let has_twins = setting.in_alternative || (setting.in_branch && setting.depth > 1);
         match self.mismatch(op, &types, args) {
@@ -133,6 +136,21 @@ impl Checker<'_> {
             Op::Lookup { id, named: true, .. } => check_arity(&self.inputs.lookups[*id], args.len()).err(),
             _ => None,
         }
+    }
+
+    /// A literal is a float before it meets a decimal, so the decimal would not get all of its digits.
+    fn lost_digits(&self, op: &Op, operands: &[&Ty], result: &Ty) -> Option<Error> {
+        let outcome = match op {
+            Op::Function(_) | Op::Append(_) => result,
+            Op::State(position, Access::Append(_)) => &self.types.state[*position],
+            _ => return None,
+        };
+        let (_, text) = &self.script.symbols.long_numbers[operands.iter().find_map(|ty| ty.rounded)?];
+        let is_decimal = |ty: &Ty| ty.likely.overlaps(Kinds::DECIMAL) && !ty.likely.overlaps(Kinds::FLOAT);
+        (is_decimal(outcome) || operands.iter().any(|ty| is_decimal(ty))).then(|| {
+            Error::mistake(format!("{text} has more digits than a float holds, and here it meets a decimal"))
+                .remedy(format!("write to_decimal(\"{text}\"), which keeps up to 28 digits, or write fewer"))
+        })
     }
 
     fn mismatch(&self, op: &Op, types: &[&Ty], args: &[Expr]) -> Option<Error> {
@@ -171,7 +189,9 @@ impl Checker<'_> {
             Op::SetDstRow | Op::EmitTo(_) if !kinds[0].overlaps(Kinds::MAP | Kinds::ROW) => {
                 Some(unexpected(Kinds::MAP | Kinds::ROW, "an output row", kinds[0]))
             }
-
+            Op::DstHas | Op::SetDstAt if !kinds[0].overlaps(Kinds::TEXT) => {
+                Some(unexpected(Kinds::TEXT, "the name of a column", kinds[0]))
+            }
             _ => None,
         }?;
         let mut columns = args

@@ -145,7 +145,7 @@ impl Inference<'_> {
         }
         let [takes_arms, takes_otherwise] = sides_taken(expr).unwrap_or([true; 2]);
         expr.ty = match &mut expr.node {
-            Node::Const(value) => constant(value),
+            Node::Const(value) => Ty { rounded: self.symbols.long_number(value), ..constant(value) },
             Node::Var(var) => self.slots[var.0].clone(),
             Node::Let(var, value) | Node::Set(var, value) => {
                 let ty = self.expr(value);
@@ -228,16 +228,20 @@ impl Inference<'_> {
     fn op(&mut self, op: &Op, args: &[Expr]) -> Ty {
         let null = Ty::of(Kinds::NULL);
         match op {
-            Op::Function(function) if function.name == "[]" => self.index(&args[0].ty, &args[1]),
+            Op::Function(function) if function.name == "[]" => {
+                let item = self.index(&args[0].ty, &args[1]);
+                Ty { rounded: args[0].ty.rounded, ..item }
+            }
             Op::Function(function) => result(function, &types(args).collect::<Vec<_>>()),
             Op::Slice { .. } => args[0].ty.only(Kinds::TEXT | Kinds::ARRAY | Kinds::BLOB),
             Op::Interpolate | Op::FileName => Ty::of(Kinds::TEXT),
             Op::Array => Ty::array_of(&types(args).fold(Ty::default(), Ty::or)),
-            Op::Map(keys) => Ty::shaped(
-                Kinds::MAP,
-                keys.iter().zip(args).map(|(key, value)| Shape::Key(key.clone(), value.ty.likely)),
-            ),
-            Op::Is(_) => Ty::of(Kinds::BOOL),
+            Op::Map(keys) => {
+                let shapes =
+                    keys.iter().zip(args).map(|(key, value)| Shape::Key(key.clone(), value.ty.likely));
+                Ty { rounded: types(args).find_map(|value| value.rounded), ..Ty::shaped(Kinds::MAP, shapes) }
+            }
+            Op::Is(_) | Op::DstHas => Ty::of(Kinds::BOOL),
             Op::Expect(kinds, _) => args[0].ty.only(*kinds),
             Op::Source(name) => Ty::column(&self.inputs.columns[self.inputs.positions[*name]]),
             Op::SourceRow => Ty::shaped(Kinds::ROW, [Shape::Source]),

@@ -119,6 +119,8 @@ pub(crate) enum Op {
     DstRow,
     /// The columns of `dst` that are assigned, as a map: what `emit("name", dst)` writes.
     DstAssigned,
+    /// `name in dst`: whether the row has assigned that column.
+    DstHas,
     SetDst(usize),
     /// `dst[name] = value`, with a name that is computed.
     SetDstAt,

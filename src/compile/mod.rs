@@ -7,6 +7,7 @@ mod infer;
 pub(crate) mod ir;
 mod lower;
 mod outputs;
+mod overwritten;
 mod parse;
 mod ty;
 
@@ -69,7 +70,7 @@ pub(crate) struct Program {
 impl Script {
     pub fn load(job: &Job) -> Result<Script> {
         let mut files = parse::parse(job)?;
-        let mut symbols = Symbols::new();
+        let mut symbols = Symbols::new(&files);
         let plain = lower::lower(job, &files, &mut symbols, Form::Plain)?;
         let inlined = lower::lower(job, &files, &mut symbols, Form::Inlined)?;
         files.pop();
@@ -93,6 +94,7 @@ impl Script {
         };
         let types = infer::infer(&mut self.inlined, &self.symbols, &inputs);
         check::check(&self, &inputs, &types)?;
+        overwritten::check(&self)?;
         let outputs = outputs::outputs(&self, &inputs, job)?;
         let effects = effects::effects(&self, &inputs, &types);
 

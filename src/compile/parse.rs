@@ -26,6 +26,8 @@ pub(super) struct File {
     pub map_keys: HashMap<Position, Vec<String>>,
     /// The names that are given another value after they are declared.
     pub reassigned: HashSet<String>,
+    /// As `Symbols::long_numbers`.
+    pub long_numbers: Vec<(f64, String)>,
 }
 
 pub(super) fn parse(job: &Job) -> Result<Vec<File>> {
@@ -75,18 +77,34 @@ fn parse_file(document: Document) -> Result<File> {
     });
     let ast = engine.compile(&document.text).map_err(|error| explain(&error, &document))?;
     let tokens = tokens.take();
-    let reassigned = tokens.array_windows().filter_map(|window| match window {
-        [(Token::Let | Token::Const | Token::Period, _), _, _] => None,
-        [_, (Token::Identifier(name), _), (Token::Equals, _)] => Some(name.to_string()),
-        _ => None,
-    });
     Ok(File {
         document,
         ast,
         imports: Vec::new(),
         map_keys: map_keys(&tokens),
-        reassigned: reassigned.collect(),
+        reassigned: reassigned(&tokens),
+        long_numbers: tokens.iter().filter_map(|(token, _)| long_number(token)).collect(),
     })
+}
+
+fn reassigned(tokens: &[(Token, Position)]) -> HashSet<String> {
+    let names = tokens.array_windows().filter_map(|window| match window {
+        [(Token::Let | Token::Const | Token::Period, _), _, _] => None,
+        [_, (Token::Identifier(name), _), (Token::Equals, _)] => Some(name.to_string()),
+        _ => None,
+    });
+    names.collect()
+}
+
+fn long_number(token: &Token) -> Option<(f64, String)> {
+    let Token::FloatConstant(literal) = token else { return None };
+    let (number, text) = (*literal.0, literal.1.replace('_', ""));
+    let digits = |text: &str| {
+        let digits =
+            text.chars().take_while(|letter| !matches!(letter, 'e' | 'E')).filter(char::is_ascii_digit);
+        digits.collect::<String>().trim_matches('0').to_string()
+    };
+    (digits(&text) != digits(&format!("{number:e}"))).then_some((number, text))
 }
 
 fn map_keys(tokens: &[(Token, Position)]) -> HashMap<Position, Vec<String>> {

@@ -12,6 +12,8 @@ pub(crate) struct Ty {
     pub likely: Kinds,
     /// Where its fields come from, if it can be a row, a map or an array.
     pub shapes: Vec<Shape>,
+    /// One of `Symbols::long_numbers` that it can be, or can hold.
+    pub rounded: Option<usize>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -41,11 +43,12 @@ impl Ty {
             kinds,
             likely,
             shapes: Vec::from_iter(kinds.overlaps(Kinds::CONTAINER).then_some(Shape::Unknown)),
+            rounded: None,
         }
     }
 
     pub fn shaped(kinds: Kinds, shapes: impl IntoIterator<Item = Shape>) -> Self {
-        Self { kinds, likely: kinds, shapes: shapes.into_iter().collect() }
+        Self { kinds, likely: kinds, shapes: shapes.into_iter().collect(), rounded: None }
     }
 
     pub fn column(column: &Column) -> Self {
@@ -55,6 +58,8 @@ impl Ty {
     /// Widens this type to cover `other`. True if that changed it.
     pub fn join(&mut self, other: &Ty) -> bool {
         let mut changed = !other.kinds.within(self.kinds) || !other.likely.within(self.likely);
+        changed |= self.rounded.is_none() && other.rounded.is_some();
+        self.rounded = self.rounded.or(other.rounded);
         self.kinds = self.kinds | other.kinds;
         self.likely = self.likely | other.likely;
         for shape in &other.shapes {
@@ -78,7 +83,7 @@ impl Ty {
             |shape: &Shape| if matches!(shape, Shape::Items(_)) { Shape::Unknown } else { shape.clone() };
         let items = Ty { shapes: Vec::new(), ..*items }
             .or(&Ty::shaped(Kinds::NONE, items.shapes.iter().map(flatten)));
-        Ty::shaped(Kinds::ARRAY, [Shape::Items(items.into())])
+        Ty { rounded: items.rounded, ..Ty::shaped(Kinds::ARRAY, [Shape::Items(items.into())]) }
     }
 
     pub fn or(mut self, other: &Ty) -> Ty {
@@ -88,7 +93,7 @@ impl Ty {
 
     pub fn only(&self, kinds: Kinds) -> Ty {
         let shapes = if kinds.overlaps(Kinds::CONTAINER) { self.shapes.clone() } else { Vec::new() };
-        Ty { kinds: self.kinds & kinds, likely: self.likely & kinds, shapes }
+        Ty { kinds: self.kinds & kinds, likely: self.likely & kinds, shapes, ..*self }
     }
 
     /// Whether compiled code may take `value`, which comes from outside the script, as having this type.

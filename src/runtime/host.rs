@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::State;
-use super::pure::{apply_pure, expect, rehome};
+use super::pure::{apply_pure, rehome, unsuitable};
 use crate::compile::ir::{Op, Span};
 use crate::compile::{Output, Program, arguments};
 use crate::data::{Kinds, Value};
@@ -112,6 +112,12 @@ impl<'a> Host<'a> {
                     &context.arena,
                 ));
             }
+            Op::DstHas => {
+                let position = program.outputs[0].position(column_name(args[0])?);
+                return Ok(Value::Bool(
+                    position.is_some_and(|position| self.dst[position] != Value::Unassigned),
+                ));
+            }
             Op::State(position, access) => {
                 return Ok(self.session.state.access(
                     *position,
@@ -140,10 +146,8 @@ impl<'a> Host<'a> {
 
             Op::SetDst(name) => self.dst[program.output_slots[*name]] = args[0],
             Op::SetDstAt => {
-                let name = expect(args[0], Kinds::TEXT, "the name of a column")?.to_string();
-                self.dst[program.outputs[0]
-                    .position(&name)
-                    .ok_or_else(|| no_column(&program.outputs[0], &name))?] = args[1];
+                let (output, name) = (&program.outputs[0], column_name(args[0])?);
+                self.dst[output.position(name).ok_or_else(|| no_column(output, name))?] = args[1];
             }
             Op::SetDstRow => spread(args[0], &program.outputs[0], program, self.dst)?,
             Op::Emit => self.emit()?,
@@ -231,6 +235,13 @@ impl<'a> Host<'a> {
     }
 }
 
+fn column_name(value: Value<'_>) -> Result<&str> {
+    match value {
+        Value::Text(name) => Ok(name),
+        _ => Err(unsuitable(value, Kinds::TEXT, "the name of a column")),
+    }
+}
+
 fn assigned(value: Value) -> Value {
     if value.is_null() { Value::Null } else { value }
 }
@@ -246,7 +257,7 @@ fn spread<'a>(value: Value<'a>, output: &Output, program: &Program, row: &mut [V
         None if output.stated => Ok(()),
         None => Err(no_column(output, name)),
     };
-    match expect(value, Kinds::MAP | Kinds::ROW, "an output row")? {
+    match value {
         Value::Row(whole) if std::ptr::eq(whole.names, &program.row_names[0]) && output.takes_source => {
             let places = output.from_source.iter().zip(whole.values);
             places
@@ -256,7 +267,7 @@ fn spread<'a>(value: Value<'a>, output: &Output, program: &Program, row: &mut [V
         }
         Value::Row(whole) => whole.entries().try_for_each(&mut place),
         Value::Map(entries) => entries.iter().copied().try_for_each(&mut place),
-        _ => Ok(()),
+        _ => Err(unsuitable(value, Kinds::MAP | Kinds::ROW, "an output row")),
     }
 }
 

@@ -34,7 +34,8 @@ pub(crate) fn apply_pure<'a>(
             )
         }),
         Op::Is(kind) => Ok(Value::Bool(args[0].kind() == *kind)),
-        Op::Expect(kinds, purpose) => expect(args[0], *kinds, purpose),
+        Op::Expect(kinds, _) if kinds.has(args[0].kind()) => Ok(args[0]),
+        Op::Expect(kinds, purpose) => Err(unsuitable(args[0], *kinds, purpose)),
         // An array's `remove` gives the removed item, which may be text.
         Op::Discard(name) if matches!(args[0], Value::Text(_)) && *name != "remove" => Err(discarded(name)),
         Op::Discard(_) => Ok(Value::Null),
@@ -67,7 +68,7 @@ pub(super) fn append<'a>(
 pub(super) fn push<'a>(receiver: Value<'a>, item: Value<'a>, context: &'a Context) -> Result<Value<'a>> {
     match receiver {
         Value::Array(items) => extended(items, &[item], context),
-        _ => expect(receiver, Kinds::ARRAY, "what `push` adds to"),
+        _ => Err(unsuitable(receiver, Kinds::ARRAY, "what `push` adds to")),
     }
 }
 
@@ -79,20 +80,19 @@ fn extended<'a>(items: &[Value<'a>], added: &[Value<'a>], context: &'a Context) 
 
 /// Bounds below zero count from the end, and bounds past an end stop there.
 fn slice<'a>(args: &[Value<'a>], inclusive: bool) -> Result<Value<'a>> {
-    let (Value::Int(start), Value::Int(end)) = (args[1], args[2]) else {
-        return expect(args[1], Kinds::INT, "the bound of a range").and(expect(
-            args[2],
-            Kinds::INT,
-            "the bound of a range",
-        ));
+    let bound = |value| match value {
+        Value::Int(bound) => Ok(bound),
+        _ => Err(unsuitable(value, Kinds::INT, "the bound of a range")),
     };
+    let (start, end) = (bound(args[1])?, bound(args[2])?);
     let within = |length: usize| {
-        let bound = |bound: i64, past: bool| {
-            (if bound < 0 { bound + length as i64 } else { bound })
-                .saturating_add(past.into())
-                .clamp(0, length as i64) as usize
+        let end = match (inclusive, end) {
+            (false, _) => end,
+            (true, -1) => i64::MAX,
+            (true, _) => end.saturating_add(1),
         };
-        bound(start, false)..bound(end, inclusive).max(bound(start, false))
+        let start = functions::start(start, length);
+        start..functions::start(end, length).max(start)
     };
     Ok(match args[0] {
         Value::Array(items) => Value::Array(&items[within(items.len())]),
@@ -103,19 +103,25 @@ fn slice<'a>(args: &[Value<'a>], inclusive: bool) -> Result<Value<'a>> {
             let offset = |letter| text.char_indices().nth(letter).map_or(text.len(), |(offset, _)| offset);
             Value::Text(&text[offset(letters.start)..offset(letters.end)])
         }
-        other => expect(other, Kinds::TEXT | Kinds::ARRAY | Kinds::BLOB, "what a range is cut from")?,
+        other => {
+            return Err(unsuitable(
+                other,
+                Kinds::TEXT | Kinds::ARRAY | Kinds::BLOB,
+                "what a range is cut from",
+            ));
+        }
     })
 }
 
-pub(super) fn expect<'a>(value: Value<'a>, kinds: Kinds, purpose: &str) -> Result<Value<'a>> {
+/// The error for a value that is not of the `wanted` kinds.
+pub(super) fn unsuitable(value: Value, wanted: Kinds, purpose: &str) -> Error {
+    let kind = value.kind().name();
     match value {
-        _ if kinds.has(value.kind()) => Ok(value),
-        Value::Null => Err(unexpected(kinds, purpose, "null").remedy("give it a default with `??`")),
+        Value::Null => unexpected(wanted, purpose, kind).remedy("give it a default with `??`"),
         Value::Map(_) | Value::Row(_) => {
-            Err(unexpected(kinds, purpose, format_args!("a {}", value.kind().name()))
-                .remedy("use its keys() or values()"))
+            unexpected(wanted, purpose, format_args!("a {kind}")).remedy("use its keys() or values()")
         }
-        _ => Err(unexpected(kinds, purpose, format_args!("the {} {}", value.kind().name(), value.quoted()))),
+        _ => unexpected(wanted, purpose, format_args!("the {kind} {}", value.quoted())),
     }
 }
 

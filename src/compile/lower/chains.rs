@@ -190,6 +190,9 @@ impl<'s> Lowerer<'s> {
         if let Some(in_state) = in_state {
             return Ok(in_state);
         }
+        if matches!(place.root, Root::DstRow) && (name, args.len()) == ("contains", 1) {
+            return Ok(span.op(Op::DstHas, args));
+        }
         if matches!(place.root, Root::DstRow) && name == "remove" {
             return Err(self
                 .mistake(span, "a column cannot be removed from `dst`")

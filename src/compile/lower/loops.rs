@@ -7,6 +7,8 @@ use crate::Result;
 use crate::compile::ir::{Expr, Label, Node, Op, Span, Var};
 use crate::data::{Kinds, Owned};
 
+const ZERO_STEP: &str = "the step of a range cannot be 0";
+
 /// `start..end` or `start..=end`. A range is syntax here, and never a value.
 pub(super) struct Range {
     pub start: Expr,
@@ -122,6 +124,12 @@ impl<'s> Lowerer<'s> {
             }
             _ => return Ok(None),
         };
+        let literal_step = step.as_ref().and_then(Expr::constant);
+        if matches!(literal_step, Some(Owned::Int(0) | Owned::Float(0.0))) {
+            return Err(self
+                .mistake(span, ZERO_STEP)
+                .remedy("count up with a positive step, or down with a negative one"));
+        }
         let kinds = if step.is_some() { Kinds::NUMBER } else { Kinds::INT };
         let mut bound =
             |value| self.store(span.op(Op::Expect(kinds, "the bound of a range"), [value]), prelude);
@@ -131,6 +139,13 @@ impl<'s> Lowerer<'s> {
         let Some(step) = step.map(bound).map(|step| span.var(step)) else {
             return Ok(Some(Numbers { next, test: rising, step: span.int(1) }));
         };
+        if literal_step.is_none() {
+            prelude.push(span.branch(
+                span.call("==", [step.clone(), span.int(0)]),
+                span.throw(ZERO_STEP),
+                span.null(),
+            ));
+        }
         let falling = compare(if inclusive { ">=" } else { ">" });
         Ok(Some(Numbers {
             next,

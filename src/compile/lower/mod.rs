@@ -23,6 +23,7 @@ pub(crate) use calls::arguments;
 
 use super::ir::{Code, Definition, Expr, Label, Node, Op, Phase, Span, Var};
 use super::parse::{self, File};
+use crate::data::Owned;
 use crate::job::Job;
 use crate::{Error, Result};
 
@@ -36,6 +37,8 @@ pub(crate) struct Symbols {
     /// The same for `dst`.
     pub output_names: IndexMap<String, Span>,
     pub labels: usize,
+    /// The literals with more digits than a float holds: each one's float, and its text.
+    pub long_numbers: Vec<(f64, String)>,
 }
 
 impl Symbols {
@@ -43,12 +46,19 @@ impl Symbols {
         self.output_names.get_index(position).map_or("", |(name, _)| name)
     }
 
-    pub(super) fn new() -> Self {
+    /// The position among `long_numbers`.
+    pub fn long_number(&self, literal: &Owned) -> Option<usize> {
+        let Owned::Float(number) = literal else { return None };
+        self.long_numbers.iter().position(|(rounded, _)| rounded.abs() == number.abs())
+    }
+
+    pub(super) fn new(files: &[File]) -> Self {
         Self {
             variables: vec![Some("this".into())],
             source_names: IndexMap::new(),
             output_names: IndexMap::new(),
             labels: 0,
+            long_numbers: files.iter().flat_map(|file| file.long_numbers.clone()).collect(),
         }
     }
 }

@@ -131,7 +131,7 @@ impl Deriver<'_> {
                 self.write(*output, values)
             }
             Op::Lookup { id, all, .. } => self.lookup(*id, *all, args, expr)?,
-            Op::State(..) | Op::SetDstAt => self.piece(expr)?,
+            Op::State(..) | Op::SetDstAt | Op::DstHas => self.piece(expr)?,
             Op::Step => Term::null(),
             Op::Skip => self.skip()?,
             Op::Reject | Op::Throw | Op::Abort | Op::Print | Op::Stop | Op::Caught | Op::Interpret => {

@@ -112,7 +112,7 @@ impl Deriver<'_> {
         match expr.op() {
             Some(Op::Lookup { id, .. }) => !self.can_call(*id),
             // The columns of `dst` come back by name.
-            Some(Op::SetDstRow | Op::SetDstAt | Op::DstRow) => {
+            Some(Op::SetDstRow | Op::SetDstAt | Op::DstRow | Op::DstHas) => {
                 let output = &self.program.outputs[0];
                 output.names.iter().enumerate().any(|(column, name)| output.position(name) != Some(column))
             }
@@ -137,7 +137,7 @@ impl Deriver<'_> {
                     uses.dst_reads.push((program.output_slots[*name], expr.ty.clone()));
                 }
                 Some(Op::SetDst(name)) => uses.dst.extend([program.output_slots[*name]]),
-                Some(Op::DstRow | Op::SetDstAt | Op::SetDstRow) => {
+                Some(Op::DstRow | Op::DstHas | Op::SetDstAt | Op::SetDstRow) => {
                     uses.dst.extend(0..program.outputs[0].columns.len())
                 }
                 Some(Op::RowNumber | Op::FileName) => uses.numbered = true,
