@@ -51,6 +51,8 @@ impl<'s> Lowerer<'s> {
                 .pump_call(name, args, span)?
                 .ok_or_else(|| self.mistake(span, format!("`{name}` is called as {usage}")));
         }
+        // Rhai marks the `contains` of `!in` as an operator, and not that of `in`.
+        let is_operator = call.is_operator_call() && name != "contains";
         let mut prelude = Vec::new();
         let result = match call.args.split_first() {
             Some((first, [value]))
@@ -61,7 +63,7 @@ impl<'s> Lowerer<'s> {
                 within(self.hoist(value, &mut prelude), range.start, range.end, range.inclusive)
             }
             // `f(x, …)` is `x.f(…)`, which may change `x`.
-            Some((first, rest)) if !call.is_operator_call() && self.is_method(name, first, rest) => {
+            Some((first, rest)) if !is_operator && self.is_method(name, first, rest) => {
                 let step = self.method_step(call, rest, &mut prelude)?;
                 let (root, mut links) = match stock::changes_receiver(name) {
                     true => (first, Vec::new()),
