@@ -1,21 +1,20 @@
 //! From a script's text to a checked, typed program: parse, lower, infer, check.
 
 mod check;
-mod discards;
 mod effects;
 mod infer;
 pub(crate) mod ir;
 mod lower;
 mod outputs;
-mod overwritten;
 mod parse;
+mod tokens;
 mod ty;
 
 use std::sync::Arc;
 
 pub(crate) use effects::Effects;
 pub(crate) use infer::Types;
-use ir::{Code, Expr, Op, Phase, Span};
+use ir::{Code, Expr, Span};
 use lower::Form;
 pub(crate) use lower::{Symbols, arguments};
 pub(crate) use outputs::Output;
@@ -26,7 +25,7 @@ use crate::error::{Document, Place};
 use crate::job::Job;
 use crate::lookup::Signature;
 use crate::read::Source;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, functions};
 
 /// A script whose names are resolved as far as the job file alone allows.
 pub(crate) struct Script {
@@ -73,6 +72,7 @@ impl Script {
         let mut symbols = Symbols::new(&files);
         let plain = lower::lower(job, &files, &mut symbols, Form::Plain)?;
         let inlined = lower::lower(job, &files, &mut symbols, Form::Inlined)?;
+        // The last is `callbacks.rhai`, which no span points into.
         files.pop();
         Ok(Script {
             documents: files.into_iter().map(|file| file.document).collect(),
@@ -94,7 +94,6 @@ impl Script {
         };
         let types = infer::infer(&mut self.inlined, &self.symbols, &inputs);
         check::check(&self, &inputs, &types)?;
-        overwritten::check(&self)?;
         let outputs = outputs::outputs(&self, &inputs, job)?;
         let effects = effects::effects(&self, &inputs, &types);
 
@@ -142,31 +141,20 @@ impl Script {
     fn mistake(&self, span: Span, error: Error) -> Error {
         error.into_kind(ErrorKind::Mistake).at(self.place(span))
     }
-
-    /// The `dst` columns that running code reads by name.
-    fn reachable_output_names(&self) -> Vec<(&str, Span)> {
-        let mut names = Vec::new();
-        self.inlined.visit(&Phase::ALL, &mut |expr| {
-            if let Some(Op::Dst(name)) = expr.op() {
-                names.push((self.symbols.output_name(*name), expr.span));
-            }
-        });
-        names
-    }
 }
 
 impl Inputs {
+    /// The column that one of `Symbols::source_names` means.
+    pub fn source_column(&self, name: usize) -> &Column {
+        &self.columns[self.positions[name]]
+    }
+
     /// The column of a lookup that `key` picks, if it is a literal name or position of one.
     pub fn field(&self, lookup: usize, key: &Expr) -> Option<usize> {
         let columns = &self.lookups[lookup].columns;
         match key.constant()? {
             Owned::Text(name) => columns.iter().position(|column| column.name == name),
-            Owned::Int(position) if position < 0 => {
-                columns.len().checked_sub(position.unsigned_abs().try_into().ok()?)
-            }
-            Owned::Int(position) => {
-                usize::try_from(position).ok().filter(|position| *position < columns.len())
-            }
+            Owned::Int(position) => functions::index(position, columns.len()),
             _ => None,
         }
     }

@@ -1,6 +1,6 @@
 //! The columns of each output, from what the script assigns and what the job states.
 
-use foldhash::{HashMap, HashMapExt};
+use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::ir::{Expr, Op, Phase, Span};
 use super::ty::{Shape, Ty};
@@ -80,9 +80,10 @@ pub(super) fn outputs(script: &Script, inputs: &Inputs, job: &Job) -> Result<Vec
             (Some(stated), _) => stated_columns(stated, &offers, script, job, &key)?,
             (None, Some(span)) if !offers.iter().any(|offer| matches!(offer.origin, Origin::Source(_))) => {
                 let error = Error::mistake("the names of these columns are not known before the run");
+                let list = format!("list them under [{}]: columns = [\"…\"]", key.join("."));
                 return Err(script.mistake(
                     span,
-                    error.remedy(format!("start from the source's with `dst = src`, or list them under [{}]: columns = [\"…\"]", key.join("."))),
+                    error.remedy(format!("start from the source's with `dst = src`, or {list}")),
                 ));
             }
             (None, _) => offered_columns(&offers),
@@ -90,13 +91,24 @@ pub(super) fn outputs(script: &Script, inputs: &Inputs, job: &Job) -> Result<Vec
         fill_in(&mut output, &offers, inputs, computed.is_some());
         outputs.push(output);
     }
-    for (name, span) in script.reachable_output_names() {
-        if outputs[0].position(name).is_none() {
-            let error = Error::mistake(format!("the script never assigns dst.{name}"));
-            return Err(script.mistake(span, error.suggest(name, outputs[0].names.iter())));
-        }
-    }
+    check_reads(script, &outputs[0])?;
     Ok(outputs)
+}
+
+/// Refuses to read a column that `dst` does not have.
+fn check_reads(script: &Script, destination: &Output) -> Result<()> {
+    let mut unknown = None;
+    script.inlined.visit(&Phase::ALL, &mut |expr| {
+        if let Some(Op::Dst(name)) = expr.op()
+            && let name = script.symbols.output_name(*name)
+            && destination.position(name).is_none()
+        {
+            unknown.get_or_insert((name, expr.span));
+        }
+    });
+    let Some((name, span)) = unknown else { return Ok(()) };
+    let error = Error::mistake(format!("the script never assigns dst.{name}"));
+    Err(script.mistake(span, error.suggest(name, destination.names.iter())))
 }
 
 /// Adds the columns of a whole row or map. False if it can have others.
@@ -137,15 +149,12 @@ fn add(output: &mut Output, name: &str) -> usize {
 
 fn offered_columns(offers: &[Offer]) -> Output {
     let mut output = Output::default();
-    // A name that the source has twice stays two columns.
-    let mut first_of_name: HashMap<&str, usize> = HashMap::new();
-    let mut twins = Vec::new();
+    let (mut source_positions, mut source_names) = (HashSet::default(), HashSet::default());
     for offer in offers {
-        let is_new_twin = matches!(offer.origin, Origin::Source(position) if *first_of_name.entry(&offer.name).or_insert(position) != position && !twins.contains(&position));
-        if let (true, Origin::Source(position)) = (is_new_twin, &offer.origin) {
-            twins.push(*position);
-        }
-        if is_new_twin || output.position(&offer.name).is_none() {
+        // A name that the source has twice stays two columns.
+        let is_twin = matches!(offer.origin, Origin::Source(position) if source_positions.insert(position))
+            && !source_names.insert(&offer.name);
+        if is_twin || output.position(&offer.name).is_none() {
             add(&mut output, &offer.name);
         }
     }
@@ -190,6 +199,7 @@ fn stated_columns(
     Ok(output)
 }
 
+/// Works out the rest of an output from its columns. With `computed` names, any can get any value.
 fn fill_in(output: &mut Output, offers: &[Offer], inputs: &Inputs, computed: bool) {
     output.names = output.columns.iter().map(|column| column.name.clone()).collect();
     let mut free: HashMap<&str, Vec<usize>> = HashMap::new();

@@ -1,15 +1,15 @@
 //! Reads the script and the modules that it imports, and has Rhai parse them.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rhai::{AST, Engine, ParseError, ParseErrorType, Position, Stmt, Token};
+use rhai::{AST, Engine, ParseError, ParseErrorType, Position, Stmt};
 
 use super::ir::Span;
 use super::lower::CALLBACKS;
+use super::tokens::TokenFacts;
 use crate::error::{Document, Place};
 use crate::job::Job;
 use crate::{Error, ErrorKind, Result};
@@ -22,12 +22,7 @@ pub(super) struct File {
     pub ast: AST,
     /// Each import's alias, and the position of its file.
     pub imports: Vec<(String, usize)>,
-    /// The keys of each map literal, by its position. The syntax tree loses the order of those with constant values.
-    pub map_keys: HashMap<Position, Vec<String>>,
-    /// The names that are given another value after they are declared.
-    pub reassigned: HashSet<String>,
-    /// As `Symbols::long_numbers`.
-    pub long_numbers: Vec<(f64, String)>,
+    pub tokens: TokenFacts,
 }
 
 pub(super) fn parse(job: &Job) -> Result<Vec<File>> {
@@ -76,51 +71,7 @@ fn parse_file(document: Document) -> Result<File> {
         token
     });
     let ast = engine.compile(&document.text).map_err(|error| explain(&error, &document))?;
-    let tokens = tokens.take();
-    Ok(File {
-        document,
-        ast,
-        imports: Vec::new(),
-        map_keys: map_keys(&tokens),
-        reassigned: reassigned(&tokens),
-        long_numbers: tokens.iter().filter_map(|(token, _)| long_number(token)).collect(),
-    })
-}
-
-fn reassigned(tokens: &[(Token, Position)]) -> HashSet<String> {
-    let names = tokens.array_windows().filter_map(|window| match window {
-        [(Token::Let | Token::Const | Token::Period, _), _, _] => None,
-        [_, (Token::Identifier(name), _), (Token::Equals, _)] => Some(name.to_string()),
-        _ => None,
-    });
-    names.collect()
-}
-
-fn long_number(token: &Token) -> Option<(f64, String)> {
-    let Token::FloatConstant(literal) = token else { return None };
-    let (number, text) = (*literal.0, literal.1.replace('_', ""));
-    let digits = |text: &str| {
-        let digits =
-            text.chars().take_while(|letter| !matches!(letter, 'e' | 'E')).filter(char::is_ascii_digit);
-        digits.collect::<String>().trim_matches('0').to_string()
-    };
-    (digits(&text) != digits(&format!("{number:e}"))).then_some((number, text))
-}
-
-fn map_keys(tokens: &[(Token, Position)]) -> HashMap<Position, Vec<String>> {
-    let mut keys: HashMap<Position, Vec<String>> = HashMap::new();
-    let mut open_braces = Vec::new();
-    for [(token, position), (next, _)] in tokens.array_windows() {
-        match (token, next, open_braces.last()) {
-            (Token::MapStart | Token::LeftBrace, ..) => open_braces.push(*position),
-            (Token::RightBrace, ..) => drop(open_braces.pop()),
-            (Token::Identifier(key) | Token::StringConstant(key), Token::Colon, Some(map)) => {
-                keys.entry(*map).or_default().push(key.to_string())
-            }
-            _ => {}
-        }
-    }
-    keys
+    Ok(File { document, ast, imports: Vec::new(), tokens: TokenFacts::of(&tokens.take()) })
 }
 
 fn imports(file: &File, position: usize) -> Result<Vec<(String, PathBuf, Place)>> {

@@ -13,6 +13,7 @@ use crate::runtime::{Exit, Host};
 /// Compiled code frees nothing until its row ends. A row that needs more than this is interpreted.
 const MAX_ROW_MEMORY: usize = 256 << 20;
 
+/// How many operands `packed` has room for.
 pub(super) const MAX_PACKED: usize = 4;
 
 #[repr(C)]

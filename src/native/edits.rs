@@ -129,6 +129,7 @@ impl Editor {
         // SAFETY: items are overwritten only if they are unshared, and written past the end only into
         // room of the same allocation. A new allocation holds at least `length` items.
         unsafe {
+            // To drop items at either end overwrites nothing.
             if added.is_empty() && (cut.start == 0 || cut.is_empty()) {
                 return slice::from_raw_parts(old_start.add(cut.len()), length);
             }
@@ -136,12 +137,10 @@ impl Editor {
                 return slice::from_raw_parts(old_start, length);
             }
             let may_write = self.unshared || cut.start == old.len();
-            let has_room = may_write
-                && length != old.len()
-                && !old.is_empty()
-                && self.recall(old_start.add(old.len()).cast());
-            let room = if has_room { self.latest[0].size() } else { 0 };
-            let start = if may_write && length.saturating_sub(old.len()) * size_of::<T>() <= room {
+            let old_end = old_start.add(old.len()).cast();
+            let has_room = may_write && length != old.len() && !old.is_empty() && self.recall(old_end);
+            let room = if has_room { self.latest[0].size() / size_of::<T>() } else { 0 };
+            let start = if may_write && length <= old.len() + room {
                 if has_room {
                     self.latest[0].start = old_start.add(length).cast();
                 }

@@ -35,13 +35,7 @@ impl<'p> Emitter<'_, 'p> {
             }
             Node::Op(op, args) => self.op(op, args, expr),
             Node::Mutate(var, op, args) => self.mutate(*var, op, args, expr),
-            Node::Block(statements) => {
-                let last = statements
-                    .iter()
-                    .map(|statement| self.expr(statement))
-                    .fold(None, |_, value| Some(value));
-                last.unwrap_or_else(|| self.null())
-            }
+            Node::Block(statements) => self.exprs(statements).pop().unwrap_or_else(|| self.null()),
             Node::If(arms, otherwise) if let Some(nothing) = self.without_branching(arms, otherwise) => {
                 nothing
             }

@@ -74,35 +74,35 @@ impl<'p> Emitter<'_, 'p> {
                 this.store_word(left, this.host, offset_of!(Host, steps_left));
                 this.null()
             }),
-            Op::Function(function) => {
-                if let Some(null) = args
-                    .iter()
-                    .position(|arg| arg.kinds == Kinds::NULL)
-                    .filter(|_| matches!(function.name, "==" | "!="))
-                {
-                    let condition = if function.name == "==" { IntCC::Equal } else { IntCC::NotEqual };
-                    let flag =
-                        self.builder.ins().icmp_imm_u(condition, args[1 - null].tag, Kind::Null as i64);
-                    return self.bool(flag);
-                }
-                if let Some(column) = self.lookup_column(function.name, operands) {
-                    return self.or_else(kinds, by_runtime, |this, other| {
-                        let is_row = this.is(args[0], Kind::Row);
-                        this.unless(is_row, other);
-                        let values = this.load_word(args[0].first, offset_of!(Row, values));
-                        this.load(values, column, kinds)
-                    });
-                }
-                let types = operands.iter().map(|operand| &operand.ty).collect();
-                let literal =
-                    operands.iter().enumerate().rev().find_map(|(at, operand)| Some((at, operand.text()?)));
-                self.by_shortcut(
-                    &Use { name: function.name, args: &args, types, literal, result: kinds },
-                    by_runtime,
-                )
-            }
+            Op::Function(function) => self.function_call(function.name, operands, &args, kinds, by_runtime),
             _ => by_runtime(self),
         }
+    }
+
+    fn function_call(
+        &mut self,
+        name: &str,
+        operands: &[Expr],
+        args: &[Words],
+        result: Kinds,
+        by_runtime: impl FnOnce(&mut Self) -> Words,
+    ) -> Words {
+        if let ("==" | "!=", Some(null)) = (name, args.iter().position(|arg| arg.kinds == Kinds::NULL)) {
+            let condition = if name == "==" { IntCC::Equal } else { IntCC::NotEqual };
+            let flag = self.builder.ins().icmp_imm_u(condition, args[1 - null].tag, Kind::Null as i64);
+            return self.bool(flag);
+        }
+        if let Some(column) = self.lookup_column(name, operands) {
+            return self.or_else(result, by_runtime, |this, other| {
+                let is_row = this.is(args[0], Kind::Row);
+                this.unless(is_row, other);
+                let values = this.load_word(args[0].first, offset_of!(Row, values));
+                this.load(values, column, result)
+            });
+        }
+        let types = operands.iter().map(|operand| &operand.ty).collect();
+        let literal = operands.iter().enumerate().rev().find_map(|(at, operand)| Some((at, operand.text()?)));
+        self.by_shortcut(&Use { name, args, types, literal, result }, by_runtime)
     }
 
     pub fn mutate(&mut self, var: Var, op: &'p Op, operands: &'p [Expr], expr: &'p Expr) -> Words {
@@ -139,32 +139,14 @@ impl<'p> Emitter<'_, 'p> {
     pub fn without_branching(&mut self, arms: &'p [(Expr, Expr)], otherwise: &Expr) -> Option<Words> {
         let ([(test, then)], Node::Block(nothing)) = (arms, &otherwise.node) else { return None };
         let Node::Block(statements) = &then.node else { return None };
-        let ([], [change @ Expr { node: Node::Set(var, _) | Node::Mutate(var, ..), .. }]) =
-            (nothing.as_slice(), statements.as_slice())
-        else {
+        let ([], [change]) = (nothing.as_slice(), statements.as_slice()) else { return None };
+        let (var, name, amount) = counting(change)?;
+        if self.program.types.variables[var.0].kinds != Kinds::INT {
             return None;
-        };
-        let (name, amount) = match &change.node {
-            Node::Mutate(_, Op::Append(_), args) => ("+", &args[0]),
-            Node::Set(_, value) => match &value.node {
-                Node::Op(Op::Function(function), args)
-                    if let [Expr { node: Node::Var(same), .. }, amount] = args.as_slice()
-                        && same == var =>
-                {
-                    (function.name, amount)
-                }
-                _ => return None,
-            },
-            _ => return None,
-        };
-        let (Node::Const(Owned::Int(amount)), "+" | "-", Kinds::INT) =
-            (&amount.node, name, self.program.types.variables[var.0].kinds)
-        else {
-            return None;
-        };
+        }
         let test = self.expr(test);
         let holds = self.scalar(test, Kind::Bool);
-        let (old, amount, zero) = (self.read(*var), self.int(*amount), self.int(0));
+        let (old, amount, zero) = (self.read(var), self.int(amount), self.int(0));
         let amount = self.builder.ins().select(holds, amount, zero);
         Some(self.or_else(
             Kinds::NULL,
@@ -172,7 +154,7 @@ impl<'p> Emitter<'_, 'p> {
             |this, overflow| {
                 let sum = this.int_arithmetic(name, old.first, amount, overflow);
                 let sum = this.single(Kind::Int, sum);
-                this.assign(*var, sum);
+                this.assign(var, sum);
                 this.null()
             },
         ))
@@ -203,6 +185,23 @@ impl<'p> Emitter<'_, 'p> {
         self.arrive(end, value);
         self.meet(end)
     }
+}
+
+/// The variable, operator and amount of `n += 1`, `n -= 1`, `n = n + 1` and the like.
+fn counting(statement: &Expr) -> Option<(Var, &'static str, i64)> {
+    let (var, name, amount) = match &statement.node {
+        Node::Mutate(var, Op::Append(_), args) => (*var, "+", &args[0]),
+        Node::Set(var, value)
+            if let Node::Op(op, args) = &value.node
+                && let [Expr { node: Node::Var(same), .. }, amount] = args.as_slice()
+                && same == var =>
+        {
+            (*var, op.function_name(), amount)
+        }
+        _ => return None,
+    };
+    let (Node::Const(Owned::Int(amount)), "+" | "-") = (&amount.node, name) else { return None };
+    Some((var, name, *amount))
 }
 
 /// Whether the result of `op` cannot refer to the array or map that is its first operand.

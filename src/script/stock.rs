@@ -14,7 +14,8 @@ use crate::{Error, Result};
 
 pub(crate) const RECEIVERS: Kinds = Kinds::ARRAY.or(Kinds::MAP).or(Kinds::BLOB);
 
-const CHANGING: [&str; 25] = [
+/// The methods that change their receiver. Those that take a function are expanded from `callbacks.rhai`.
+const CHANGING: [&str; 24] = [
     "append",
     "chop",
     "clear",
@@ -23,7 +24,6 @@ const CHANGING: [&str; 25] = [
     "fill_with",
     "for_each",
     "insert",
-    "merge",
     "mixin",
     "pad",
     "pop",
@@ -42,7 +42,7 @@ const CHANGING: [&str; 25] = [
     "write_utf8",
 ];
 
-const READING: [&str; 21] = [
+const READING: [&str; 22] = [
     "all",
     "as_string",
     "contains",
@@ -63,6 +63,7 @@ const READING: [&str; 21] = [
     "reduce",
     "reduce_rev",
     "some",
+    "to_array",
     "zip",
 ];
 
@@ -70,7 +71,7 @@ const READING: [&str; 21] = [
 const MAX_CALL_LEVELS: usize = 1000;
 
 pub(crate) fn names() -> impl Iterator<Item = &'static str> {
-    CHANGING.into_iter().chain(READING).chain(["to_array"])
+    CHANGING.into_iter().chain(READING)
 }
 
 pub(crate) fn has(name: &str) -> bool {
@@ -83,7 +84,7 @@ pub(crate) fn changes_receiver(name: &str) -> bool {
 
 /// Whether a call can put values into its receiver that were not there.
 pub(crate) fn adds_items(name: &str) -> bool {
-    matches!(name, "append" | "fill_with" | "insert" | "merge" | "mixin" | "pad" | "push" | "set" | "splice")
+    matches!(name, "append" | "fill_with" | "insert" | "mixin" | "pad" | "push" | "set" | "splice")
 }
 
 /// An engine with Rhai's container packages, and none of those whose rules we replace.

@@ -16,6 +16,7 @@ pub(super) enum Site {
 pub(super) struct Rewritten {
     pub text: String,
     pub sites: Vec<Site>,
+    /// The loops around the text that is being written.
     loops: Vec<Label>,
 }
 

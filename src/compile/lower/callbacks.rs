@@ -41,10 +41,7 @@ impl<'s> Lowerer<'s> {
             }
             _ => None,
         };
-        let place = match changes_receiver {
-            true => self.changeable(place.clone(), name, span)?,
-            false => Place::value(place.clone().read()),
-        };
+        let place = self.receiver(place.clone(), changes_receiver, name, span)?;
         let expansion = self.mutate(place, span, |this, receiver| {
             let budget = this.inline_budget;
             let mut expansion = this.expand_for(Kinds::ARRAY, &of_array, receiver, args, span)?;

@@ -1,29 +1,17 @@
-//! Calls in function style: operators, built-ins, and the functions that steer the pump.
+//! Calls in function style: operators, built-ins and the script's own functions.
 
 use rhai::FnCallExpr;
 
 use super::Lowerer;
 use super::chains::Link;
+use super::names::Global;
+use super::pump::PUMP_FUNCTIONS;
 use super::statements::within;
-use crate::compile::ir::{Expr, Function, Node, Op, Span};
-use crate::data::{Kinds, Owned};
+use crate::compile::ir::{Expr, Function, Op, Span};
+use crate::data::Kinds;
+use crate::functions::Builtin;
 use crate::script::stock;
 use crate::{Error, Result, functions};
-
-/// The functions that act on the pump, each with how it is called.
-const PUMP_FUNCTIONS: [(&str, &str); 11] = [
-    ("abort", r#"abort("why")"#),
-    ("debug", "debug(value)"),
-    ("emit", r#"emit() or emit("output", row)"#),
-    ("file_name", "file_name()"),
-    ("lookup", r#"lookup("name", arguments…)"#),
-    ("lookup_all", r#"lookup_all("name", arguments…)"#),
-    ("print", "print(value)"),
-    ("reject", r#"reject("why")"#),
-    ("row_number", "row_number()"),
-    ("skip", "skip()"),
-    ("stop", "stop()"),
-];
 
 impl<'s> Lowerer<'s> {
     pub(super) fn call(&mut self, call: &'s FnCallExpr, span: Span) -> Result<Expr> {
@@ -77,6 +65,7 @@ impl<'s> Lowerer<'s> {
         Ok(span.after(prelude, result))
     }
 
+    /// Whether `name(first, rest…)` needs what only the lowering of methods does.
     fn is_method(&self, name: &str, first: &rhai::Expr, rest: &[rhai::Expr]) -> bool {
         let takes_range =
             rest.iter().any(|arg| matches!(arg, rhai::Expr::FnCall(call, _) if call.name.starts_with("..")));
@@ -87,7 +76,8 @@ impl<'s> Lowerer<'s> {
     }
 
     fn is_state(&self, expr: &rhai::Expr) -> bool {
-        matches!(expr, rhai::Expr::Dot(chain, ..) | rhai::Expr::Index(chain, ..) if self.global(&chain.lhs) == Some(super::expressions::Global::State))
+        let (rhai::Expr::Dot(chain, ..) | rhai::Expr::Index(chain, ..)) = expr else { return false };
+        self.global(&chain.lhs) == Some(Global::State)
     }
 
     /// Opens up a chain into the state, so that `key in state.seen` does not copy the map.
@@ -125,19 +115,16 @@ impl<'s> Lowerer<'s> {
 
     fn unknown_function(&self, name: &str, arity: usize) -> Error {
         let own = self.definitions(self.frame.file);
-        let mut forms: Vec<String> = functions::all()
-            .filter(|builtin| builtin.name == name)
-            .map(|builtin| builtin.params.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", "))
-            .chain(
-                own.iter()
-                    .filter(|definition| definition.name == name)
-                    .map(|definition| definition.params.join(", ")),
-            )
-            .map(|params| format!("{name}({params})"))
-            .chain(
-                PUMP_FUNCTIONS.iter().filter(|(known, _)| *known == name).map(|(_, usage)| usage.to_string()),
-            )
-            .collect();
+        let params =
+            |builtin: &Builtin| Vec::from_iter(builtin.params.iter().map(|(name, _)| *name)).join(", ");
+        let built_in = functions::named(name).iter().map(|builtin| params(builtin));
+        let defined =
+            own.iter().filter(|function| function.name == name).map(|function| function.params.join(", "));
+        let mut forms: Vec<String> =
+            built_in.chain(defined).map(|params| format!("{name}({params})")).collect();
+        forms.extend(
+            PUMP_FUNCTIONS.iter().filter(|(known, _)| *known == name).map(|(_, usage)| usage.to_string()),
+        );
         forms.dedup();
         match name {
             ".." | "..=" | "range" => Error::mistake("a range cannot be kept as a value")
@@ -158,80 +145,6 @@ impl<'s> Lowerer<'s> {
                     own.chain(PUMP_FUNCTIONS.map(|(name, _)| name)).chain(built_in.map(|name| name as &str)),
                 )
             }
-        }
-    }
-
-    /// `None` if the arguments do not suit the function.
-    fn pump_call(&mut self, name: &str, mut args: Vec<Expr>, span: Span) -> Result<Option<Expr>> {
-        let op = match (name, args.len()) {
-            ("lookup" | "lookup_all", 1..) => {
-                return self.lookup(args.remove(0), args, name == "lookup_all", span).map(Some);
-            }
-            ("emit", 2) => {
-                let output = args.remove(0);
-                let Some(name) = output.text() else { return Ok(None) };
-                let position = self.job.outputs.get_index_of(name).ok_or_else(|| {
-                    self.unknown_section("output", name, output.span, self.job.outputs.keys())
-                })?;
-                if let Some(Op::DstRow) = args[0].op() {
-                    args[0] = args[0].span.op(Op::DstAssigned, []);
-                }
-                Op::EmitTo(position + 1)
-            }
-            ("debug", 1) => return Ok(Some(span.op(Op::Print, [span.call("to_debug", args)]))),
-            ("emit", 0) => Op::Emit,
-            ("print", 0 | 1) => Op::Print,
-            ("reject", 0 | 1) => Op::Reject,
-            ("abort", 0 | 1) => Op::Abort,
-            ("skip", 0) => Op::Skip,
-            ("stop", 0) => Op::Stop,
-            ("row_number", 0) => Op::RowNumber,
-            ("file_name", 0) => Op::FileName,
-            _ => return Ok(None),
-        };
-        Ok(Some(span.op(op, args)))
-    }
-
-    fn lookup(&mut self, name: Expr, args: Vec<Expr>, all: bool, span: Span) -> Result<Expr> {
-        let lookups = &self.job.lookups;
-        if let Some(text) = name.text() {
-            let id = lookups
-                .get_index_of(text)
-                .ok_or_else(|| self.unknown_section("lookup", text, name.span, lookups.keys()))?;
-            return Ok(span.op(Op::Lookup { id, all, named: true }, args));
-        }
-        let mut prelude = Vec::new();
-        let name = self.hoist(name, &mut prelude);
-        let args: Vec<Expr> = args.into_iter().map(|arg| self.hoist(arg, &mut prelude)).collect();
-        let text = |text: &str| span.constant(Owned::Text(text.into()));
-        let arms = lookups.keys().enumerate().map(|(id, known)| {
-            (
-                span.call("==", [name.clone(), text(known)]),
-                span.op(Op::Lookup { id, all, named: false }, args.clone()),
-            )
-        });
-        let unknown = span.op(
-            Op::Throw,
-            [span.op(
-                Op::Interpolate,
-                [text("the job has no lookup "), span.call("to_debug", [name.clone()])],
-            )],
-        );
-        Ok(span.after(prelude, span.expr(Node::If(arms.collect(), unknown.into()))))
-    }
-
-    fn unknown_section<'k>(
-        &self,
-        what: &str,
-        name: &str,
-        span: Span,
-        known: impl ExactSizeIterator<Item = &'k String>,
-    ) -> Error {
-        let error = self.mistake(span, format!("the job has no {what} `{name}`"));
-        if known.len() == 0 {
-            error.remedy(format!("declare it in the job file, as [{what}s.{name}]"))
-        } else {
-            error.suggest(name, known)
         }
     }
 }

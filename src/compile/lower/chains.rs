@@ -8,10 +8,8 @@ use super::loops::Range;
 use super::places::{Place, Root};
 use super::statements::within;
 use crate::Result;
-use crate::compile::discards::RETURN_THEIR_TEXT;
-use crate::compile::ir::{Access, Expr, Function, Invocation, Node, Op, Span};
-use crate::data::{Kind, Kinds};
-use crate::script::stock;
+use crate::compile::ir::{Expr, Op, Span};
+use crate::data::Kind;
 
 pub(super) struct Link<'s> {
     pub step: Step<'s>,
@@ -45,9 +43,11 @@ impl<'s> Lowerer<'s> {
         };
         let mut links = Vec::new();
         let mut next = Some((expr, &first.rhs));
-        while let Some((parent, rest)) = next.take() {
-            let is_last_index =
-                matches!(parent, rhai::Expr::Index(_, flags, _) if flags.contains(ASTFlags::BREAK));
+        while let Some((parent @ (rhai::Expr::Dot(_, flags, _) | rhai::Expr::Index(_, flags, _)), rest)) =
+            next.take()
+        {
+            // After this, a chain on the right is the key, and not the rest of this chain.
+            let is_last_index = matches!(parent, rhai::Expr::Index(..)) && flags.contains(ASTFlags::BREAK);
             let part = match rest {
                 rhai::Expr::Dot(inner, ..) | rhai::Expr::Index(inner, ..) if !is_last_index => {
                     next = Some((rest, &inner.rhs));
@@ -68,8 +68,7 @@ impl<'s> Lowerer<'s> {
                     None => Step::Key(self.expr(part).map(|key| self.hoist(key, prelude))?),
                 },
             };
-            let optional = matches!(parent, rhai::Expr::Dot(_, flags, _) | rhai::Expr::Index(_, flags, _) if flags.contains(ASTFlags::NEGATED));
-            links.push(Link { step, optional, span });
+            links.push(Link { step, optional: flags.contains(ASTFlags::NEGATED), span });
         }
         Ok((&first.lhs, links))
     }
@@ -154,85 +153,5 @@ impl<'s> Lowerer<'s> {
             Some(is_null) => span.after(prelude, span.branch(is_null, span.null(), rest)),
             None => rest,
         })
-    }
-
-    fn method(&mut self, place: Place, name: &str, args: Vec<Argument<'s>>, span: Span) -> Result<Expr> {
-        if let Some(function) = self.script_function(self.frame.file, name, Some(args.len())) {
-            let place = if self.in_callback() || self.changes_this(&function)? {
-                self.changeable(place, name, span)?
-            } else {
-                Place::value(place.read())
-            };
-            return self.mutate(place, span, |this, var| this.invoke(&function, Some(var), args, span));
-        }
-        if let Some(expansion) = self.expand_callback(&place, name, &args, span)? {
-            return Ok(expansion);
-        }
-        if name == "call" {
-            return self.call_value(place, args, span);
-        }
-        let mut args = self.values(args, span)?;
-        if name == "curry" {
-            args.insert(0, place.read());
-            return Ok(span.invoke(Invocation::Curry, args));
-        }
-        if let ("sort" | "sort_desc" | "order" | "order_desc", []) = (name, args.as_slice()) {
-            return self.sort(place, name, span);
-        }
-        let function = self.function(name, args.len() + 1, span)?;
-        let in_state = match (name, args.len()) {
-            ("push", 1) => place.in_state(|| Access::Push, &args, span),
-            ("len" | "is_empty" | "pop", 0) | ("contains" | "get" | "remove", 1) | ("set", 2) => {
-                place.in_state(|| Access::Call(function.clone(), args.len()), &args, span)
-            }
-            _ => None,
-        };
-        if let Some(in_state) = in_state {
-            return Ok(in_state);
-        }
-        if matches!(place.root, Root::DstRow) && (name, args.len()) == ("contains", 1) {
-            return Ok(span.op(Op::DstHas, args));
-        }
-        if matches!(place.root, Root::DstRow) && name == "remove" {
-            return Err(self
-                .mistake(span, "a column cannot be removed from `dst`")
-                .remedy("list the ones to keep under [destination]: columns = [\"…\"]"));
-        }
-        if matches!(place.root, Root::Dst(_)) && place.keys.is_empty() && RETURN_THEIR_TEXT.contains(&name) {
-            args.insert(0, place.read());
-            return Ok(span.op(Op::Function(Function { stock: Kinds::NONE, ..function }), args));
-        }
-        let is_fixed = matches!(place.root, Root::Value(_));
-        if !stock::changes_receiver(name) || (is_fixed && RETURN_THEIR_TEXT.contains(&name)) {
-            args.insert(0, place.read());
-            return Ok(span.op(Op::Function(function), args));
-        }
-        let place = self.changeable(place, name, span)?;
-        let op = if (name, args.len()) == ("push", 1) { Op::Push } else { Op::Function(function) };
-        self.mutate(place, span, |_, var| Ok(span.expr(Node::Mutate(var, op, args))))
-    }
-
-    /// Rhai's own sorting knows neither decimals nor dates, so all four forms build on `sorted`.
-    fn sort(&mut self, place: Place, name: &str, span: Span) -> Result<Expr> {
-        let sorted = |this: &mut Self, items: Expr| {
-            let rising = span.call("sorted", [items]);
-            if !name.ends_with("_desc") {
-                return Ok(rising);
-            }
-            let mut prelude = Vec::new();
-            let var = this.store(rising, &mut prelude);
-            prelude.push(span.expr(Node::Mutate(
-                var,
-                Op::Function(this.function("reverse", 1, span)?),
-                Vec::new(),
-            )));
-            Ok(span.after(prelude, span.var(var)))
-        };
-        match name.starts_with("order") {
-            true => sorted(self, place.read()),
-            false => self.mutate(self.changeable(place, name, span)?, span, |this, var| {
-                Ok(span.set(var, sorted(this, span.var(var))?))
-            }),
-        }
     }
 }

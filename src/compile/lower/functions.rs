@@ -168,7 +168,7 @@ impl<'s> Lowerer<'s> {
         let is_callback_method = function.frame.called_at.is_some();
         for (arg, name) in args.iter_mut().zip(&function.definition.params[function.captured..]) {
             if let (Argument::Function(given), true) =
-                (&*arg, self.files[function.frame.file].reassigned.contains(name.as_str()))
+                (&*arg, self.files[function.frame.file].tokens.reassigned.contains(name.as_str()))
             {
                 *arg = Argument::Value(self.closure(given, span)?);
             }

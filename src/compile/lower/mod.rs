@@ -10,7 +10,10 @@ mod closures;
 mod expressions;
 mod functions;
 mod loops;
+mod methods;
+mod names;
 mod places;
+mod pump;
 mod statements;
 
 use std::rc::Rc;
@@ -26,6 +29,8 @@ use super::parse::{self, File};
 use crate::data::Owned;
 use crate::job::Job;
 use crate::{Error, Result};
+
+const INLINE_BUDGET: usize = 500;
 
 /// The names that both forms of a script refer to by number.
 #[derive(Debug)]
@@ -58,7 +63,7 @@ impl Symbols {
             source_names: IndexMap::new(),
             output_names: IndexMap::new(),
             labels: 0,
-            long_numbers: files.iter().flat_map(|file| file.long_numbers.clone()).collect(),
+            long_numbers: files.iter().flat_map(|file| file.tokens.long_numbers.clone()).collect(),
         }
     }
 }
@@ -124,7 +129,7 @@ pub(super) fn lower(job: &Job, files: &[File], symbols: &mut Symbols, form: Form
         frame: Frame::new(0),
         called: Vec::new(),
         expanding: Vec::new(),
-        inline_budget: 500,
+        inline_budget: INLINE_BUDGET,
     };
     lowerer.check_modules()?;
     let span = Span::default();
@@ -200,7 +205,7 @@ impl<'s> Lowerer<'s> {
 
     /// A name that may get another value cannot stand for the closure that it starts with.
     fn is_reassigned(&self, name: &str) -> bool {
-        self.files[self.frame.file].reassigned.contains(name)
+        self.files[self.frame.file].tokens.reassigned.contains(name)
     }
 
     /// Runs `lower` in a block of its own: the names that it declares end with it.

@@ -1,7 +1,7 @@
 //! Places: a variable, a column of `dst` or a part of the state, with keys into it. And assignment.
 
 use super::chains::{Link, Step};
-use super::expressions::Global;
+use super::names::Global;
 use super::{Binding, Lowerer};
 use crate::Result;
 use crate::compile::ir::{Access, Expr, Function, Node, Op, Span, Var};
@@ -53,11 +53,9 @@ impl Place {
     }
 
     /// An access that the state carries out in place, if this is a part of the state.
-    pub fn in_state(&self, access: impl FnOnce() -> Access, args: &[Expr], span: Span) -> Option<Expr> {
+    pub fn in_state(&self, access: Access, args: &[Expr], span: Span) -> Option<Expr> {
         match self.root {
-            Root::State(position) => {
-                Some(span.op(Op::State(position, access()), [&self.keys, args].concat()))
-            }
+            Root::State(position) => Some(span.op(Op::State(position, access), [&self.keys, args].concat())),
             _ => None,
         }
     }
@@ -157,7 +155,7 @@ impl<'s> Lowerer<'s> {
             (_, Some("+")) => {
                 let plus = Function::builtin("+", 2);
                 let args = vec![value];
-                match place.in_state(|| Access::Append(plus.clone()), &args, span) {
+                match place.in_state(Access::Append(plus.clone()), &args, span) {
                     Some(in_state) => in_state,
                     None => self.mutate(place, span, |_, var| {
                         Ok(span.expr(Node::Mutate(var, Op::Append(plus), args)))
@@ -189,26 +187,6 @@ impl<'s> Lowerer<'s> {
             Root::DstRow => at.op(Op::SetDstRow, [value]),
             Root::State(_) | Root::Value(_) => span.null(),
         })
-    }
-
-    /// Refuses a constant, a parameter or the source as the receiver of a method that changes it.
-    pub(super) fn changeable(&self, place: Place, method: &str, span: Span) -> Result<Place> {
-        match &place.root {
-            // It is mostly called for what its closure does.
-            _ if method == "for_each" => Ok(place),
-            Root::Value(value)
-                if value.is_trivial()
-                    || value.constant().is_some()
-                    || matches!(value.op(), Some(Op::SourceRow)) =>
-            {
-                let error = self.mistake(
-                    span,
-                    format!("`{method}` changes its receiver, and this one cannot be changed"),
-                );
-                Err(error.remedy("copy it into a variable with `let` first"))
-            }
-            _ => Ok(place),
-        }
     }
 
     /// Lets `change` work on a variable that holds the place's value, and stores that back.

@@ -6,7 +6,7 @@ use rhai::{ASTFlags, RangeCase, Stmt, StmtBlock, SwitchCasesCollection};
 
 use super::{Binding, Lowerer};
 use crate::Result;
-use crate::compile::discards::RETURN_THEIR_TEXT;
+use crate::compile::check::RETURN_THEIR_TEXT;
 use crate::compile::ir::{Expr, Node, Op, Span};
 use crate::data::Owned;
 

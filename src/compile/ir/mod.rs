@@ -1,6 +1,7 @@
 //! The typed IR: control flow as a tree, with every other action an `Op` that `runtime` defines.
 
-use std::collections::BTreeSet;
+mod build;
+mod walk;
 
 use super::Ty;
 use crate::data::{Kind, Kinds, Owned, Value};
@@ -147,7 +148,7 @@ pub(crate) enum Op {
     Caught,
     /// Counts one loop pass or call against the row's limit.
     Step,
-    /// Gives the row to the interpreter.
+    /// Gives the row to the interpreter. Lowering never makes it: compiled code and staged SQL do.
     Interpret,
 }
 
@@ -230,79 +231,13 @@ impl Code {
     pub fn phase(&self, phase: Phase) -> Option<&Expr> {
         self.phases.iter().find_map(|(when, body)| (*when == phase).then_some(body))
     }
-
-    pub fn bodies_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
-        let phases = self.phases.iter_mut().map(|(_, body)| body);
-        phases.chain(self.functions.iter_mut().map(|function| &mut function.body))
-    }
-
-    /// Visits every expression that one of the `phases` can reach, parents first.
-    pub fn visit<'c>(&'c self, phases: &[Phase], visitor: &mut impl FnMut(&'c Expr)) {
-        self.visit_from(phases.iter().filter_map(|phase| self.phase(*phase)).collect(), visitor);
-    }
-
-    /// Visits the `pending` expressions and the functions that they can call.
-    pub fn visit_from<'c>(&'c self, mut pending: Vec<&'c Expr>, visitor: &mut impl FnMut(&'c Expr)) {
-        let mut seen = vec![false; self.functions.len()];
-        while let Some(body) = pending.pop() {
-            body.visit(&mut |expr| {
-                if let Node::Call(_, id, _) = expr.node
-                    && !std::mem::replace(&mut seen[id], true)
-                {
-                    pending.push(&self.functions[id].body);
-                }
-                visitor(expr);
-            });
-        }
-    }
 }
 
 impl Phase {
     pub const ALL: [Phase; 3] = [Phase::Start, Phase::Row, Phase::Finish];
 }
 
-macro_rules! children {
-    ($node:expr, $unbox:ident) => {
-        match $node {
-            Node::Const(_) | Node::Var(_) | Node::Continue(_) => vec![],
-            Node::Let(_, only)
-            | Node::Set(_, only)
-            | Node::Scope(_, only)
-            | Node::Loop(_, only)
-            | Node::Leave(_, only)
-            | Node::Closure(_, only) => vec![only],
-            Node::Op(_, all)
-            | Node::Mutate(_, _, all)
-            | Node::Block(all)
-            | Node::And(all)
-            | Node::Or(all)
-            | Node::Coalesce(all)
-            | Node::Call(_, _, all)
-            | Node::Invoke(_, all) => all.into_iter().collect(),
-            Node::If(arms, otherwise) => {
-                arms.into_iter().flat_map(|(test, then)| [test, then]).chain([otherwise.$unbox()]).collect()
-            }
-            Node::For { items: first, body: second, .. } | Node::Try { body: first, handler: second } => {
-                vec![first, second]
-            }
-        }
-    };
-}
-
 impl Expr {
-    pub fn children(&self) -> Vec<&Expr> {
-        children!(&self.node, as_ref)
-    }
-
-    pub fn children_mut(&mut self) -> Vec<&mut Expr> {
-        children!(&mut self.node, as_mut)
-    }
-
-    pub fn visit<'e>(&'e self, visitor: &mut impl FnMut(&'e Expr)) {
-        visitor(self);
-        self.children().into_iter().for_each(|child| child.visit(visitor));
-    }
-
     pub fn op(&self) -> Option<&Op> {
         match &self.node {
             Node::Op(op, _) | Node::Mutate(_, op, _) => Some(op),
@@ -322,25 +257,6 @@ impl Expr {
     /// The variable that this node itself reads or changes.
     pub fn variable(&self) -> Option<Var> {
         if let Node::Var(var) = self.node { Some(var) } else { self.changed_variable() }
-    }
-
-    /// The variables that it uses and does not declare.
-    pub fn free_variables(&self) -> BTreeSet<Var> {
-        let inner = self.children().into_iter().flat_map(Expr::free_variables);
-        let mut free: BTreeSet<Var> = inner.chain(self.variable()).collect();
-        match &self.node {
-            Node::Block(statements) => {
-                for statement in statements {
-                    if let Node::Let(var, _) = &statement.node {
-                        free.remove(var);
-                    }
-                }
-            }
-            Node::For { item, .. } => free.retain(|var| var != item),
-            Node::Closure(params, _) => free.retain(|var| *var != Var::THIS && !params.contains(var)),
-            _ => {}
-        }
-        free
     }
 
     /// The kind that it branches on, if it is a `Span::by_kind`.
@@ -379,80 +295,5 @@ impl Expr {
             Node::Const(Owned::Text(text)) => Some(text),
             _ => None,
         }
-    }
-}
-
-/// Builders, so that lowering reads like the code that it makes.
-impl Span {
-    pub fn expr(self, node: Node) -> Expr {
-        Expr { node, span: self, ty: Ty::default() }
-    }
-
-    pub fn constant(self, value: Owned) -> Expr {
-        self.expr(Node::Const(value))
-    }
-
-    pub fn null(self) -> Expr {
-        self.constant(Owned::Null)
-    }
-
-    pub fn int(self, number: i64) -> Expr {
-        self.constant(Owned::Int(number))
-    }
-
-    pub fn text(self, text: &str) -> Expr {
-        self.constant(Owned::Text(text.into()))
-    }
-
-    pub fn var(self, var: Var) -> Expr {
-        self.expr(Node::Var(var))
-    }
-
-    pub fn define(self, var: Var, value: Expr) -> Expr {
-        self.expr(Node::Let(var, value.into()))
-    }
-
-    pub fn set(self, var: Var, value: Expr) -> Expr {
-        self.expr(Node::Set(var, value.into()))
-    }
-
-    pub fn op(self, op: Op, args: impl Into<Vec<Expr>>) -> Expr {
-        self.expr(Node::Op(op, args.into()))
-    }
-
-    pub fn call(self, name: &'static str, args: impl Into<Vec<Expr>>) -> Expr {
-        let args = args.into();
-        self.op(Op::Function(Function::builtin(name, args.len())), args)
-    }
-
-    pub fn branch(self, test: Expr, then: Expr, otherwise: Expr) -> Expr {
-        self.expr(Node::If(vec![(test, then)], otherwise.into()))
-    }
-
-    /// A branch on the kind of `tested`, which has no effect. `infer` drops a side that no value takes.
-    pub fn by_kind(self, tested: Expr, kind: Kind, then: Expr, otherwise: Expr) -> Expr {
-        self.branch(self.op(Op::Is(kind), [tested]), then, otherwise)
-    }
-
-    pub fn invoke(self, how: Invocation, operands: impl Into<Vec<Expr>>) -> Expr {
-        self.expr(Node::Invoke(how, operands.into()))
-    }
-
-    pub fn throw(self, message: &str) -> Expr {
-        self.op(Op::Throw, [self.text(message)])
-    }
-
-    pub fn leave(self, label: Label, value: Expr) -> Expr {
-        self.expr(Node::Leave(label, value.into()))
-    }
-
-    /// `last`, after the statements of `prelude`.
-    pub fn after(self, prelude: impl Into<Vec<Expr>>, last: Expr) -> Expr {
-        let mut statements = prelude.into();
-        if statements.is_empty() {
-            return last;
-        }
-        statements.push(last);
-        self.expr(Node::Block(statements))
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::ir::{Expr, Label, Node, Op, Phase};
-use super::{Script, Shape};
+use crate::compile::ir::{Expr, Label, Node, Op, Phase};
+use crate::compile::{Script, Shape};
 use crate::data::Owned;
 use crate::{Error, Result};
 

@@ -1,11 +1,11 @@
 //! Finds a text method whose result is thrown away, in the belief that it changes its text.
 
-use super::infer::Types;
-use super::ir::{Access, Expr, Node, Op, Span};
+use crate::compile::Types;
+use crate::compile::ir::{Access, Expr, Node, Op, Span};
 use crate::data::{Kind, Kinds};
 
 /// Methods that change their text in stock Rhai, and return the result here.
-pub(super) const RETURN_THEIR_TEXT: [&str; 11] = [
+pub(crate) const RETURN_THEIR_TEXT: [&str; 11] = [
     "append",
     "clear",
     "crop",
@@ -19,6 +19,7 @@ pub(super) const RETURN_THEIR_TEXT: [&str; 11] = [
     "truncate",
 ];
 
+/// What becomes of the value of an expression.
 #[derive(Clone, Copy, PartialEq)]
 enum Fate {
     Used,
@@ -80,8 +81,11 @@ fn search(expr: &Expr, fate: Fate, types: &Types) -> Option<(Span, &'static str)
         }
         _ => (None, false),
     };
-    let name = function.map(|function| function.name).filter(|name| {
-        gives_text && (fate == Fate::Unused || (fate == Fate::Spare && RETURN_THEIR_TEXT.contains(name)))
-    });
-    name.map(|name| (expr.span, name)).or_else(|| expr.children().into_iter().find_map(used))
+    let is_wasted = |name: &&str| match fate {
+        Fate::Used => false,
+        Fate::Spare => RETURN_THEIR_TEXT.contains(name),
+        Fate::Unused => true,
+    };
+    let wasted = function.filter(|_| gives_text).map(|function| function.name).filter(is_wasted);
+    wasted.map(|name| (expr.span, name)).or_else(|| expr.children().into_iter().find_map(used))
 }
