@@ -170,7 +170,7 @@ impl<'r> Runner<'r> {
         };
         match (self.native, &mut self.interpreter) {
             (Some(native), _) if !self.interpreted => {
-                // These need something done between rows.
+                // A stand-in is asked before each row.
                 let may_go_on = self.stand_in.is_none();
                 loop {
                     native.run(phase, &mut host);
