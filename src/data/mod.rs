@@ -12,6 +12,7 @@ mod value;
 pub(crate) use buffer::RowBuffer;
 pub(crate) use kind::{Kind, Kinds};
 pub(crate) use owned::Owned;
+pub(crate) use text::spelt_bool;
 pub use types::Type;
 pub(crate) use value::{Names, Row, Value};
 

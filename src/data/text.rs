@@ -69,3 +69,10 @@ impl<'a> Value<'a> {
         }
     }
 }
+
+/// The bool that a word stands for, in any case.
+pub(crate) fn spelt_bool(word: &str) -> Option<bool> {
+    let is_among = |words: [&str; 6]| words.iter().any(|known| known.eq_ignore_ascii_case(word));
+    let is_true = is_among(["true", "1", "yes", "t", "y", "on"]);
+    (is_true || is_among(["false", "0", "no", "f", "n", "off"])).then_some(is_true)
+}

@@ -169,13 +169,10 @@ fn to_decimal(value: Value) -> Option<Decimal> {
 }
 
 fn to_bool(value: Value) -> Option<bool> {
-    let spells =
-        |text: &str, words: [&str; 6]| words.iter().any(|word| word.eq_ignore_ascii_case(text.trim()));
     match value {
         Value::Bool(flag) => Some(flag),
         Value::Int(number @ 0..=1) => Some(number == 1),
-        Value::Text(text) if spells(text, ["true", "yes", "on", "t", "y", "1"]) => Some(true),
-        Value::Text(text) if spells(text, ["false", "no", "off", "f", "n", "0"]) => Some(false),
+        Value::Text(text) => crate::data::spelt_bool(text.trim()),
         _ => None,
     }
 }

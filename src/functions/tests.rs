@@ -374,3 +374,35 @@ fn the_reference_page_is_up_to_date() {
     let is_current = std::fs::read_to_string(path).unwrap() == reference::reference();
     assert!(is_current, "rewrite docs/functions.md with ROWPUMP_BLESS=1 cargo test reference_page");
 }
+
+#[test]
+fn text_shortcuts_agree_with_the_libraries() {
+    let (mut rng, cx) = (fastrand::Rng::with_seed(1), context());
+    for _ in 0..2000 {
+        let mut scramble = |parts: &[&str], most| -> String {
+            (0..rng.usize(..=most)).map(|_| parts[rng.usize(..parts.len())]).collect()
+        };
+        let letters = ["a", "b", "B", " ", "é", "É", "ß", "İ", "Σ", "😀"];
+        let (text, part) = (scramble(&letters, 60), scramble(&letters[..5], 3));
+        let pattern = scramble(&["a", "b*", "(é|B)", "^", "$", "\\b", "(.)?"], 2);
+        let regex = regex::Regex::new(&pattern).unwrap();
+        let ours = |name, args: &[&str]| {
+            let args = Vec::from_iter([text.as_str()].iter().chain(args).map(|arg| Value::Text(arg)));
+            match call(&cx, name, &args).unwrap() {
+                Value::Array(items) => Vec::from_iter(items.iter().map(Value::to_string)),
+                other => vec![other.to_string()],
+            }
+        };
+        assert_eq!(text::find(&text, &part), text.find(&part));
+        assert_eq!(ours("to_lower", &[]), [text.to_lowercase()]);
+        assert_eq!(ours("to_upper", &[]), [text.to_uppercase()]);
+        assert_eq!(ours("regex_match", &[&pattern]), [regex.is_match(&text).to_string()]);
+        assert_eq!(ours("regex_split", &[&pattern]), Vec::from_iter(regex.split(&text)), "{pattern}");
+        for replacement in ["-", "<${0}>"] {
+            assert_eq!(
+                ours("regex_replace", &[&pattern, replacement]),
+                [regex.replace_all(&text, replacement)]
+            );
+        }
+    }
+}

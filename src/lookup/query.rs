@@ -238,8 +238,8 @@ impl Query {
                 let Table { rows, bytes, .. } = self.table.get_or_init(|| table);
                 let from = if was_kept { " from the cache file" } else { "" };
                 format!(
-                    "{} rows preloaded{from} ({})",
-                    crate::report::grouped(*rows as u64),
+                    "{} preloaded{from} ({})",
+                    crate::report::counted(*rows as u64, "row", "rows"),
                     ByteSize(*bytes as u64).display().si()
                 )
             }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::calls::listed;
 use super::key::decode;
-use crate::report::grouped;
+use crate::report::{counted, grouped};
 
 /// Counts for all lookups over some rows.
 #[derive(Debug, Default)]
@@ -126,9 +126,10 @@ pub struct MissingKey {
 impl fmt::Display for LookupReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { calls, cache_hits, queries, not_found, created, several_rows, .. } = self;
-        let [calls, cache_hits, queries, not_found] =
-            [calls, cache_hits, queries, not_found].map(|count| grouped(*count));
-        write!(f, "{calls} calls, {cache_hits} cache hits, {queries} queries, {not_found} not found")?;
+        let (calls, hits) =
+            (counted(*calls, "call", "calls"), counted(*cache_hits, "cache hit", "cache hits"));
+        let (queries, not_found) = (counted(*queries, "query", "queries"), grouped(*not_found));
+        write!(f, "{calls}, {hits}, {queries}, {not_found} not found")?;
         if *created > 0 {
             write!(f, ", {} created", grouped(*created))?;
         }
@@ -142,7 +143,8 @@ impl fmt::Display for LookupReport {
         if *several_rows > 0 {
             write!(
                 f,
-                "\n    several rows matched in {several_rows} calls, and there is no ORDER BY to say which is first"
+                "\n    several rows matched in {}, and there is no ORDER BY to say which is first",
+                counted(*several_rows, "call", "calls")
             )?;
         }
         if self.out_of_memory {

@@ -25,6 +25,7 @@ pub(crate) struct Outputs {
     /// The rows sent to each, and what a table did with them.
     pub counts: Vec<(u64, TableReport)>,
     rejects: Option<OutputFile>,
+    zips_rejects: bool,
     /// The reader of a pipe has gone.
     pub pipe_closed: bool,
 }
@@ -88,7 +89,7 @@ impl Outputs {
         }
         let mut counts = position.outputs.clone();
         counts.resize(targets.len(), Default::default());
-        Ok(Self { targets, counts, rejects: None, pipe_closed: false })
+        Ok(Self { targets, counts, rejects: None, zips_rejects: false, pipe_closed: false })
     }
 
     pub fn tables(&self) -> impl Iterator<Item = &Table> + Clone {
@@ -124,6 +125,8 @@ impl Outputs {
         }
         if let Some(path) = job.errors.as_ref().and_then(|errors| errors.path.as_deref()) {
             self.rejects = Some(OutputFile::create(Some(path), wait)?);
+            self.zips_rejects =
+                path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
         }
         self.write_rejects(reject_header)
     }
@@ -173,7 +176,8 @@ impl Outputs {
 
     pub fn write_rejects(&mut self, lines: &[u8]) -> Result<()> {
         if let Some(file) = self.rejects.as_mut().filter(|_| !lines.is_empty()) {
-            self.pipe_closed |= !file.write(lines)?;
+            let zipped = self.zips_rejects.then(|| file::gzip_member(lines));
+            self.pipe_closed |= !file.write(zipped.as_deref().unwrap_or(lines))?;
         }
         Ok(())
     }

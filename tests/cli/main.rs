@@ -148,3 +148,11 @@ fn completions_know_the_options() {
         assert_has(&Scratch::new().expect(0, &format!("rowpump completions {name}")), option);
     }
 }
+
+#[test]
+fn a_reject_file_named_gz_is_compressed() {
+    let job = "source = { path = 'in.csv', types.n = 'int' }\nerrors.path = 'rejects.csv.gz'";
+    let scratch = Scratch::with([("in.csv", "n\n1\nx\n"), ("job.toml", job)]);
+    scratch.expect(3, "rowpump run job.toml");
+    assert_has(&scratch.expect(0, "gzip -dc rejects.csv.gz"), "_raw\nx,in.csv,3,");
+}

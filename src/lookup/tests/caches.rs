@@ -177,3 +177,22 @@ fn a_common_missing_key_shows_among_many_rare_ones() {
     }
     assert_eq!(run.report().missing_keys[0].key, "\"n/a \"");
 }
+
+#[test]
+fn a_large_table_finds_keys_of_every_length() {
+    let folder = folder_with(
+        "CREATE TABLE r(k, v); CREATE INDEX by_k ON r(k);
+         WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 119999)
+         INSERT INTO r SELECT CASE i % 4 WHEN 0 THEN i % 100000 WHEN 1 THEN i % 100000 * 1000003
+             WHEN 2 THEN 'k' || (i % 100000) ELSE printf('%040d', i % 100000) END, i FROM n",
+    );
+    let mut run =
+        Run::start(&folder, "lookups.v.sql = 'SELECT v FROM r WHERE k = ?'", Cache::Full, 0).unwrap();
+    for i in (0..100_400).step_by(37) {
+        let (short, long) = (format!("k{i}"), format!("{i:040}"));
+        let key = [Int(i), Int(i * 1_000_003), Text(&short), Text(&long)][i as usize % 4];
+        let rows = Vec::from_iter([i, i + 100_000].into_iter().filter(|v| i < 100_000 && *v < 120_000));
+        assert_eq!(run.call(0, &[key], true), format!("{rows:?}"));
+    }
+    assert_eq!(run.report().queries, 1);
+}

@@ -2,6 +2,7 @@
 
 use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::strtime::{self, BrokenDownTime};
+use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
 
 use crate::data::{Kind, Value, digit_format};
@@ -89,6 +90,11 @@ fn time(text: &str) -> Option<Time> {
     }
     let text = ["Z", "+00:00", "+0000", "+00"].iter().find_map(|utc| text.strip_suffix(utc)).unwrap_or(text);
     TIMES.iter().find_map(|format| Time::strptime(format, text).ok())
+}
+
+/// Whether it is ISO 8601 text with an offset other than UTC's.
+pub(super) fn has_offset(text: &str) -> bool {
+    Pieces::parse(text).is_ok_and(|pieces| pieces.to_numeric_offset().is_some_and(|offset| !offset.is_zero()))
 }
 
 /// `%Y` reads `24` as the year 24, which nobody means.

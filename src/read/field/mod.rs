@@ -229,12 +229,16 @@ impl Field {
             |how: String| Error::row(format!("column `{name}`: {shown} is not {article} {wanted}{how}"));
         match (&self.spelling, kind) {
             (Spelling::Format(format), _) => error(format!(" of the form {format}")),
+            (Spelling::Day(_), _) if matches!(value, Value::Text(text) if date::has_offset(text)) => {
+                error(", because it has an offset from UTC".into()).remedy(format!(
+                    "to move it to UTC, state its form in `types`, such as \"{wanted}:%Y-%m-%dT%H:%M:%S%:z\""
+                ))
+            }
             (Spelling::Day(format), _) => error(format!(" of the form {format}")).remedy(format!(
                 "state another form in `types`, such as \"{wanted}:%d/%m/%y\", or list the value in `nulls`"
             )),
-            (_, Kind::Bool) => {
-                error(String::new()).remedy("a bool is true or false, yes or no, t or f, y or n, 1 or 0")
-            }
+            (_, Kind::Bool) => error(String::new())
+                .remedy("a bool is true or false, yes or no, on or off, t or f, y or n, 1 or 0"),
             (Spelling::Mark(mark), _) => error(if *mark == DecimalMark::Comma {
                 " with a decimal comma".into()
             } else {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{date, number};
-use crate::data::{Kind, Value};
+use crate::data::{Kind, Value, spelt_bool};
 use crate::job::DecimalMark;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -56,11 +56,7 @@ impl Spelling {
     /// The value of `text`, which has no spaces around it.
     pub fn parse(&self, kind: Kind, text: &str) -> Option<Value<'static>> {
         match (self, kind) {
-            (_, Kind::Bool) => {
-                let is = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
-                let yes = is(["true", "1", "yes", "t", "y"]);
-                (yes || is(["false", "0", "no", "f", "n"])).then_some(Value::Bool(yes))
-            }
+            (_, Kind::Bool) => spelt_bool(text).map(Value::Bool),
             (Self::Mark(mark), _) => number::parse(kind, text, *mark),
             (Self::Day(day), _) => date::parse_usual(kind, text, date::DAYS[day.0]),
             (Self::Format(format), _) => date::parse_stated(kind, text, format),

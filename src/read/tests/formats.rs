@@ -224,3 +224,13 @@ fn a_sheet_reads_as_its_csv_would() {
     assert_refused(folder.read(&format!("{job}\nsheet = 'Dta'"), &[]), "did you mean `Data`");
     assert_refused(folder.read("source = { path = 'in.xlsx', format = 'csv' }", &[]), "zip file");
 }
+
+#[test]
+fn sqlite_takes_over_where_a_tables_pages_do_not_suffice() {
+    let folder = Folder::new();
+    let older_row_between = "CREATE TABLE t(a); INSERT INTO t(rowid, a) VALUES (2, 'old');
+        ALTER TABLE t ADD b DEFAULT 7; INSERT INTO t(rowid, a, b) VALUES (1, 'first', 1), (3, 'last', 3)";
+    folder.database().execute_batch(older_row_between).unwrap();
+    let reading = folder.read("source = { database = 'in.db', table = 't' }", &[]).unwrap();
+    assert_rows(&reading, &[r#""first" 1"#, r#""old" 7"#, r#""last" 3"#]);
+}

@@ -69,13 +69,13 @@ fn decimal(number: &Decimal, place: &mut [u8; ROOM]) -> Option<usize> {
     let (whole, fraction) = match scale {
         0 => return Some(int(digits, place)),
         2 => (size / 100, size % 100),
-        ..=8 => (size / 10_u64.pow(scale), size % 10_u64.pow(scale)),
+        1 | 3..=8 => (size / 10_u64.pow(scale), size % 10_u64.pow(scale)),
         _ => return None,
     };
     let point = signed(digits < 0, whole, place);
     place[point] = b'.';
     let fraction = match scale {
-        2 => (fraction / 10 | (fraction % 10) << 8 | ZEROS).to_le_bytes(),
+        2 => ((fraction / 10) | (fraction % 10) << 8 | ZEROS).to_le_bytes(),
         _ => last(eight_digits(fraction as u32), scale as usize),
     };
     place[point + 1..][..8].copy_from_slice(&fraction);

@@ -78,11 +78,12 @@ impl Encoder {
     /// of its own, so that all threads can compress at once.
     pub fn seal(&self, bytes: &mut Vec<u8>) {
         if self.gzip {
-            let mut member = GzEncoder::new(Vec::with_capacity(bytes.len() / 2), Compression::new(3));
-            *bytes = member
-                .write_all(bytes)
-                .and_then(|()| member.finish())
-                .expect("a Vec takes any number of bytes");
+            *bytes = gzip_member(bytes);
         }
     }
+}
+
+pub(crate) fn gzip_member(bytes: &[u8]) -> Vec<u8> {
+    let mut member = GzEncoder::new(Vec::with_capacity(bytes.len() / 2), Compression::new(3));
+    member.write_all(bytes).and_then(|()| member.finish()).expect("a Vec takes any number of bytes")
 }
