@@ -1,5 +1,6 @@
 //! What a script reads and does, which decides how the pump may run it.
 
+use super::foresight::{Foreseen, foreseen};
 use super::infer::Types;
 use super::ir::{Access, Expr, Node, Op, Phase, Span, Var};
 use super::ty::{Shape, Ty};
@@ -19,8 +20,8 @@ pub(crate) struct Effects {
     /// `src` is used as a whole.
     pub reads_every_column: bool,
     pub lookups: Vec<Usage>,
-    /// Lookups that the row body calls with source columns alone, each with the numbers of their names.
-    pub direct_calls: Vec<(usize, Vec<usize>)>,
+    /// The row body's lookup calls whose arguments can be worked out before it runs.
+    pub foreseen: Vec<Foreseen>,
 }
 
 pub(super) fn effects(script: &Script, inputs: &Inputs, types: &Types) -> Effects {
@@ -29,6 +30,7 @@ pub(super) fn effects(script: &Script, inputs: &Inputs, types: &Types) -> Effect
         ..Usage::default()
     };
     let mut effects = Effects { lookups: inputs.lookups.iter().map(unused).collect(), ..Effects::default() };
+    effects.foreseen = foreseen(&script.inlined);
     script.inlined.visit(&[Phase::Row], &mut |expr| effects.note_in_row(expr));
     script.inlined.visit(&Phase::ALL, &mut |expr| effects.note(expr, inputs, types));
     for function in &script.inlined.functions {
@@ -37,19 +39,7 @@ pub(super) fn effects(script: &Script, inputs: &Inputs, types: &Types) -> Effect
     effects
 }
 
-fn direct_call(id: usize, args: &[Expr]) -> Option<(usize, Vec<usize>)> {
-    let names =
-        args.iter().map(|arg| if let Node::Op(Op::Source(name), _) = arg.node { Some(name) } else { None });
-    Some((id, names.collect::<Option<Vec<_>>>().filter(|names| !names.is_empty())?))
-}
-
 impl Effects {
-    /// The position of a call among `direct_calls`.
-    pub fn direct_call(&self, id: usize, args: &[Expr]) -> Option<usize> {
-        let call = direct_call(id, args)?;
-        self.direct_calls.iter().position(|known| *known == call)
-    }
-
     fn note_in_row(&mut self, expr: &Expr) {
         let effect = match &expr.node {
             Node::Op(Op::Emit, _) => &mut self.emits,
@@ -60,11 +50,6 @@ impl Effects {
                 if crate::script::stock::changes_receiver(function.name) =>
             {
                 &mut self.changes_state
-            }
-            Node::Op(Op::Lookup { id, all: false, named: true }, args) => {
-                self.direct_calls
-                    .extend(direct_call(*id, args).filter(|call| !self.direct_calls.contains(call)));
-                return;
             }
             _ => return,
         };

@@ -2,6 +2,7 @@
 
 mod check;
 mod effects;
+pub(crate) mod foresight;
 mod infer;
 pub(crate) mod ir;
 mod lower;

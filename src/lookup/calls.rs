@@ -77,17 +77,17 @@ impl Lookups {
         Some(())
     }
 
-    /// A call whose row `Picked` has found already.
+    /// A call that the source row at `index` makes with `args`, if `Picked` has found its row already.
     #[inline(always)]
     pub fn picked<'a>(
         &mut self,
         id: usize,
-        Picked { table, names, picks }: &Picked<'a>,
-        index: usize,
+        picked: &Picked<'a>,
+        (index, args): (usize, &[Value]),
         arena: &'a Arena,
         value: &mut Value<'a>,
     ) -> Option<()> {
-        table.read(picks.get(index)?.only()?, names, arena, value);
+        picked.table.read(picked.row(index, args)?, picked.names, arena, value);
         self.tally.counts[id].calls += 1;
         Some(())
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytesize::ByteSize;
 use foldhash::HashMap;
@@ -77,7 +77,7 @@ pub struct Query {
     pub loading_queries: AtomicU64,
     /// How the attempt to load the table ended.
     pub outcome: OnceLock<String>,
-    claimed: AtomicBool,
+    attempt: OnceLock<()>,
     load_cost: OnceLock<f64>,
     batch_works: OnceLock<bool>,
 }
@@ -122,7 +122,7 @@ impl Query {
             hot: OnceLock::new(),
             loading_queries: AtomicU64::new(0),
             outcome: OnceLock::new(),
-            claimed: AtomicBool::new(false),
+            attempt: OnceLock::new(),
             load_cost: OnceLock::new(),
             batch_works: OnceLock::new(),
         })
@@ -169,7 +169,7 @@ impl Query {
         matches!(self.demand.cache, Cache::Auto | Cache::Full)
             && self.preload.is_ok()
             && !self.reads_destination
-            && !self.claimed.load(Relaxed)
+            && self.attempt.get().is_none()
     }
 
     /// Whether it may fetch the answers for a chunk ahead of its calls.
@@ -210,12 +210,23 @@ impl Query {
         })
     }
 
-    /// Loads the table, unless another thread has begun to. Calls go on meanwhile, and also if
-    /// it cannot be loaded: whatever is wrong with a row is then an error only for its own key.
+    /// Loads the table, or waits for the thread that has begun to. Calls go on if it cannot be loaded:
+    /// whatever is wrong with a row is then an error only for its own key.
     pub fn load(&self, connection: &Connection, budget: &Budget, may_save: bool) -> Result<()> {
-        let (Ok(preload), false) = (&self.preload, self.claimed.swap(true, Relaxed)) else {
-            return Ok(());
-        };
+        let mut saved = Ok(());
+        if let Ok(preload) = &self.preload {
+            self.attempt.get_or_init(|| saved = self.try_load(preload, connection, budget, may_save));
+        }
+        saved
+    }
+
+    fn try_load(
+        &self,
+        preload: &Preload,
+        connection: &Connection,
+        budget: &Budget,
+        may_save: bool,
+    ) -> Result<()> {
         let file = self.demand.cache_file.as_deref().zip(self.origin.as_deref());
         let kept = file.and_then(|(path, origin)| cache_file::read(path, origin));
         let (was_kept, loaded) = match kept {

@@ -4,11 +4,11 @@ use std::mem::MaybeUninit;
 use std::{ptr, slice};
 
 use super::edits::Editor;
-use crate::Result;
 use crate::compile::ir::{Op, Span};
 use crate::data::{Kinds, Value};
 use crate::functions::Run;
 use crate::runtime::{Exit, Host};
+use crate::{Error, Result};
 
 /// Compiled code frees nothing until its row ends. A row that needs more than this is interpreted.
 const MAX_ROW_MEMORY: usize = 256 << 20;
@@ -31,8 +31,8 @@ pub(super) struct Site<'p> {
     pub op: &'p Op,
     pub span: Span,
     pub operands: usize,
-    /// For a lookup, its position among `Effects::direct_calls`, if it has one.
-    pub direct_call: Option<usize>,
+    /// For a lookup, its position among `Effects::foreseen`, if it has one.
+    pub foreseen: Option<usize>,
     /// For a function, the overloads that the operands' types leave, each with the `packed` kinds that it takes.
     pub overloads: Vec<(u64, Run)>,
 }
@@ -122,23 +122,41 @@ macro_rules! quick_helper {
     };
 }
 
-quick_helper!(
-    /// A built-in function.
-    function,
-    |host, site, args, result| {
-        let given = packed(args.iter().map(|arg| Kinds::of(arg.kind())));
-        let overload = site.overloads.iter().find(|(taken, _)| given & !taken == 0).filter(|_| has_memory(host));
-        overload.map(|(_, run)| run(host.context, args, result).map_err(|error| host.unwind(error.into(), site.span)).is_ok())
-    },
-    apply
-);
+/// A built-in function of `N` operands.
+pub(super) unsafe extern "C" fn function<'a, const N: usize>(
+    frame: &mut Frame<'a>,
+    site: &Site,
+    values: *mut Value<'a>,
+) -> bool {
+    // SAFETY: as for `helper!`.
+    let (host, args, result) = unsafe {
+        values.add(N).write(Value::Null);
+        (&mut *frame.host, &*values.cast::<[Value; N]>(), &mut *values.add(N))
+    };
+    let given = packed(args.iter().map(|arg| Kinds::of(arg.kind())));
+    match site.overloads.iter().find(|(taken, _)| given & !taken == 0) {
+        Some((_, run)) if has_memory(host) => {
+            run(host.context, args, result).map_err(|error| fail(host, error, site)).is_ok()
+        }
+        // SAFETY: the same arguments are passed on.
+        _ => unsafe { apply(frame, site, values) },
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn fail(host: &mut Host, error: Error, site: &Site) {
+    host.unwind(error.into(), site.span);
+}
+
+helper!(emit, |_, host, _site, _args| Ok(host.emit().map(|()| Value::Null)?));
 
 quick_helper!(
     /// A lookup whose row was picked before the script ran.
     picked_lookup,
-    |host, site, _args, result| match (site.op, site.direct_call.and_then(|call| host.row.picked.0.get(call))) {
+    |host, site, args, result| match (site.op, site.foreseen.and_then(|call| host.row.picked.0.get(call))) {
         (Op::Lookup { id, .. }, Some(Some(picked))) => {
-            host.session.lookups.picked(*id, picked, host.row.picked.1, &host.context.arena, result).map(|()| true)
+            host.session.lookups.picked(*id, picked, (host.row.picked.1, args), &host.context.arena, result).map(|()| true)
         }
         _ => None,
     },

@@ -181,7 +181,7 @@ impl<'e, 'p> Emitter<'e, 'p> {
         op: &'p Op,
         span: Span,
         args: &[Words],
-        direct_call: Option<usize>,
+        foreseen: Option<usize>,
     ) -> ir::Value {
         let overloads = if let Op::Function(function) = op { &function.overloads[..] } else { &[] };
         let may_fit = |builtin: &&Builtin| {
@@ -197,7 +197,7 @@ impl<'e, 'p> Emitter<'e, 'p> {
             .map(taken)
             .collect();
         let sites = &mut self.compilation.data.sites;
-        sites.push(Box::new(Site { op, span, operands: args.len(), direct_call, overloads }));
+        sites.push(Box::new(Site { op, span, operands: args.len(), foreseen, overloads }));
         let site: *const Site = &*sites[sites.len() - 1];
         let site = self.address(site);
         let values = self.spill(args);

@@ -11,6 +11,7 @@ use super::emitter::Emitter;
 use super::shortcuts::Use;
 use super::words::Words;
 use crate::compile::Shape;
+use crate::compile::foresight;
 use crate::compile::ir::{Expr, Node, Op, Phase, Var};
 use crate::data::{Kind, Kinds, Owned, Row};
 use crate::runtime::Host;
@@ -28,18 +29,22 @@ impl<'p> Emitter<'_, 'p> {
         };
         self.refuse_functions(&args, expr.span);
         let by_runtime = |this: &mut Self| {
-            let direct_call = match op {
-                Op::Lookup { id, all: false, named: true } => this.program.effects.direct_call(*id, operands),
-                _ => None,
-            };
+            let foreseen = foresight::position(&this.program.effects.foreseen, expr);
             let helper: Helper = match op {
-                Op::Function(_) => calls::function,
-                Op::Lookup { .. } if direct_call.is_some() => calls::picked_lookup,
+                Op::Function(_) => match args.len() {
+                    1 => calls::function::<1>,
+                    2 => calls::function::<2>,
+                    3 => calls::function::<3>,
+                    4 => calls::function::<4>,
+                    _ => calls::apply,
+                },
+                Op::Emit => calls::emit,
+                Op::Lookup { .. } if foreseen.is_some() => calls::picked_lookup,
                 Op::Lookup { .. } => calls::lookup,
                 Op::State(..) => calls::state,
                 _ => calls::apply,
             };
-            let values = this.call_runtime(helper, op, expr.span, &args, direct_call);
+            let values = this.call_runtime(helper, op, expr.span, &args, foreseen);
             this.load(values, args.len(), kinds)
         };
         match op {

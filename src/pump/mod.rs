@@ -6,6 +6,7 @@
 
 mod feed;
 mod ledger;
+mod lookahead;
 mod runner;
 mod schedule;
 mod threads;

@@ -160,21 +160,14 @@ impl<'r> Runner<'r> {
             trace: self.trace.as_mut(),
         };
         let emits = phase == Phase::Row && program.effects.emits.is_none();
-        let emit = |host: &mut Host| {
-            if emits
-                && host.exit.is_none()
-                && let Err(error) = host.emit()
-            {
-                host.exit = Some(error.into());
-            }
-        };
+
         match (self.native, &mut self.interpreter) {
             (Some(native), _) if !self.interpreted => {
                 // A stand-in is asked before each row.
                 let may_go_on = self.stand_in.is_none();
                 loop {
                     native.run(phase, &mut host);
-                    emit(&mut host);
+                    end(&mut host, emits);
                     let is_ordinary = may_go_on
                         && matches!(host.exit, None | Some(Exit::Skip))
                         && !host.stopped
@@ -196,7 +189,7 @@ impl<'r> Runner<'r> {
                     Some(interpreter) => interpreter.run(phase, &mut host),
                     unmade => unmade.insert(Interpreter::new(program, context)?).run(phase, &mut host),
                 }
-                emit(&mut host);
+                end(&mut host, emits);
             }
         }
         self.stopped = host.stopped;
@@ -217,5 +210,16 @@ impl<'r> Runner<'r> {
         self.gave_up_at.get_or_insert(span);
         // The arena keeps its largest block, which may be what was too much.
         self.context.arena = Arena::new();
+    }
+}
+
+/// Writes `dst` after a script that ran to its end, if that is how it `emits`.
+#[inline(always)]
+fn end(host: &mut Host, emits: bool) {
+    if emits
+        && host.exit.is_none()
+        && let Err(error) = host.emit()
+    {
+        host.exit = Some(error.into());
     }
 }

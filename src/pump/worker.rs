@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use super::feed::Feed;
 use super::ledger::{Ledger, Segment};
+use super::lookahead::Lookahead;
 use super::runner::{Ending, Runner, StandIn};
 use super::schedule::Schedule;
 use super::threads::Seats;
 use super::turnstile::Turnstile;
-use crate::compile::Program;
 use crate::compile::ir::Phase;
-use crate::data::{Arena, Value};
+use crate::data::Arena;
+use crate::functions::Context;
 use crate::lookup::{BLOCK, Picked};
 use crate::native::Native;
 use crate::plan::Plan;
@@ -52,13 +53,14 @@ pub(crate) struct Worker<'w, 'r> {
     batch: Batch,
     /// A table refused a row of the last chunk, so it may well refuse one of the next.
     expects_refusal: bool,
-    /// For each of `Effects::direct_calls`, whether many rows of the last segment called its lookup.
+    /// For each of `Effects::foreseen`, whether many rows of the last segment called its lookup.
     is_usual: Vec<bool>,
 }
 
 /// The part of a decoded chunk that is still to run.
 struct Pending<'p, 'a> {
     rows: &'p Rows<'a>,
+    lookahead: &'p Lookahead<'p>,
     picked: &'p [Option<Picked<'p>>],
     /// How many records come before the chunk.
     before: u64,
@@ -75,21 +77,22 @@ impl<'w, 'r> Worker<'w, 'r> {
             session,
             batch: shared.batch.clone(),
             expects_refusal: false,
-            is_usual: vec![true; shared.plan.program.effects.direct_calls.len()],
+            is_usual: vec![true; shared.plan.program.effects.foreseen.len()],
         }
     }
 
     /// Runs chunks until the source or the run ends. Gives the session back.
     pub fn work(mut self, number: usize) -> Option<Session> {
         let shared = self.shared;
-        let (mut chunk, mut arena) = (Chunk::default(), Arena::new());
+        let (mut chunk, mut arena, mut context) = (Chunk::default(), Arena::new(), shared.plan.context());
         let spread = || shared.seats.iter().for_each(|seats| seats.spread(number));
         spread();
         while let Some((ticket, read)) = shared.feed.next(&mut chunk, || shared.ledger.is_closed()) {
             spread();
             arena.reset();
+            context.arena.reset();
             match read {
-                Ok(()) => self.chunk(ticket, &shared.decoder.decode(&chunk, &arena)),
+                Ok(()) => self.chunk(ticket, &shared.decoder.decode(&chunk, &arena), &context),
                 Err(error) => {
                     if let Some(mut ledger) = shared.ledger.enter(ticket) {
                         ledger.failure = Some(error);
@@ -100,7 +103,7 @@ impl<'w, 'r> Worker<'w, 'r> {
         self.session.take()
     }
 
-    fn chunk(&mut self, ticket: u64, rows: &Rows) {
+    fn chunk(&mut self, ticket: u64, rows: &Rows, context: &Context) {
         let shared = self.shared;
         let count = rows.len() as u64;
         let before =
@@ -110,8 +113,13 @@ impl<'w, 'r> Worker<'w, 'r> {
             });
         let [start, end] = [shared.window.start, shared.window.end]
             .map(|bound| bound.saturating_sub(before).min(count) as usize);
-        let picked = &self.pick(rows);
-        let mut pending = Pending { rows, picked, before, range: start.min(end)..end };
+        let lookahead = &Lookahead { plan: shared.plan, rows, context };
+        let calls = shared.plan.program.effects.foreseen.iter().zip(&self.is_usual);
+        let pick = |(call, is_usual): (_, &bool)| {
+            (*is_usual && shared.native.is_some()).then(|| lookahead.pick(call))?
+        };
+        let picked = &Vec::from_iter(calls.map(pick));
+        let mut pending = Pending { rows, lookahead, picked, before, range: start.min(end)..end };
 
         let mut own = self.session.take();
         let early = own.as_mut().filter(|_| !self.expects_refusal).map(|session| {
@@ -199,7 +207,7 @@ impl<'w, 'r> Worker<'w, 'r> {
         allowance: u64,
         mut tables: Option<&mut Outputs>,
     ) -> Segment {
-        let Pending { rows, picked, before, range } = pending;
+        let Pending { rows, picked, before, range, .. } = pending;
         let plan = self.shared.plan;
         let done =
             (before + range.start as u64).saturating_sub(self.shared.window.start) + plan.position.read;
@@ -269,8 +277,8 @@ impl<'w, 'r> Worker<'w, 'r> {
         }
         segment.rows.read = segment.rows.passed + segment.rows.skipped + segment.rows.rejected;
         segment.tally = session.lookups.take_tally();
-        for ((id, _), is_usual) in plan.program.effects.direct_calls.iter().zip(&mut self.is_usual) {
-            *is_usual = 2 * segment.tally.calls(*id) >= segment.rows.read;
+        for (call, is_usual) in plan.program.effects.foreseen.iter().zip(&mut self.is_usual) {
+            *is_usual = 2 * segment.tally.calls(call.lookup) >= segment.rows.read;
         }
         segment.gave_up_at = self.runner.gave_up_at;
         self.batch.seal();
@@ -299,43 +307,12 @@ impl<'w, 'r> Worker<'w, 'r> {
         Ok(Ending::Rejected(refusal))
     }
 
-    /// Tells the lookups which keys are coming, so that they can fetch them together.
-    fn anticipate(&self, Pending { rows, range, .. }: &Pending, session: &mut Session) {
-        let Plan { program, catalog, .. } = self.shared.plan;
-        if let Some(stand_in) = self.shared.stand_in {
-            return stand_in.next_chunk();
-        }
-        for (id, names) in &program.effects.direct_calls {
-            session.lookups.anticipate(
-                catalog,
-                *id,
-                range.clone().map(|index| columns(program, names, rows, index)),
-            );
+    fn anticipate(&self, Pending { lookahead, range, .. }: &Pending, session: &mut Session) {
+        match self.shared.stand_in {
+            Some(stand_in) => stand_in.next_chunk(),
+            None => lookahead.announce(range.clone(), &mut session.lookups),
         }
     }
-
-    /// Finds the rows that the chunk's calls will pick, for the calls that most rows reach.
-    fn pick(&self, rows: &Rows) -> Vec<Option<Picked<'r>>> {
-        let Plan { program, catalog, .. } = self.shared.plan;
-        let calls =
-            program.effects.direct_calls.iter().zip(&self.is_usual).filter(|_| self.shared.native.is_some());
-        let pick = |(id, names): &(usize, Vec<usize>)| {
-            let slots: Vec<usize> = names.iter().map(|name| program.source_slots[*name]).collect();
-            Picked::find(catalog, *id, &slots, rows.all())
-        };
-        calls.map(|(call, is_usual)| is_usual.then(|| pick(call)).flatten()).collect()
-    }
-}
-
-/// The values that a row has in the columns with these names.
-fn columns<'a>(
-    program: &Program,
-    names: &[usize],
-    rows: &Rows<'a>,
-    index: usize,
-) -> impl Iterator<Item = Value<'a>> {
-    let row = rows.get(index).ok();
-    names.iter().map(move |name| row.map_or(Value::Null, |row| row[program.source_slots[*name]]))
 }
 
 /// Writes one source row's batch to the tables, and ends its savepoint. If a table refuses it, this gives

@@ -25,7 +25,7 @@ pub(crate) struct SourceRow<'a> {
     pub values: Option<&'a [Value<'a>]>,
     pub number: u64,
     pub file: &'a str,
-    /// What is known of each of `Effects::direct_calls` for the row's chunk, and the row's place in that.
+    /// What is known of each of `Effects::foreseen` for the row's chunk, and the row's place in that.
     pub picked: (&'a [Option<Picked<'a>>], usize),
 }
 

@@ -92,6 +92,11 @@ pub struct Intervals {
     pub starts: Vec<u32>,
     /// Each cut's head, with `after` in the lowest bit if it has no tail.
     heads: Vec<u128>,
+    /// The heads less `lowest`, without their last `dropped` bits. These are searched first: it takes
+    /// half the work, and needs no branch.
+    rough: Vec<u64>,
+    lowest: u128,
+    dropped: u32,
     /// Each cut's tail and `after`, as far as the last that has a tail.
     tails: Vec<(Box<[u8]>, bool)>,
 }
@@ -109,6 +114,20 @@ impl Intervals {
         self.heads.len() as u32
     }
 
+    /// Makes it ready for `find`, once it has all cuts.
+    pub fn finished(mut self) -> Self {
+        self.lowest = self.heads.iter().copied().min().unwrap_or(0);
+        let spread = self.heads.iter().fold(0, |bits, head| bits | (head - self.lowest));
+        self.dropped = u64::BITS.saturating_sub(spread.leading_zeros());
+        self.rough = self.heads.iter().map(|head| self.roughly(*head)).collect();
+        self
+    }
+
+    #[inline(always)]
+    fn roughly(&self, head: u128) -> u64 {
+        (head.saturating_sub(self.lowest) >> self.dropped).try_into().unwrap_or(u64::MAX)
+    }
+
     /// The number of the interval of a key that `point` is in.
     #[inline(always)]
     pub fn find(&self, key: usize, point: &Value) -> usize {
@@ -123,8 +142,11 @@ impl Intervals {
     #[inline(always)]
     fn passed(&self, cuts: Range<usize>, point: &Value) -> usize {
         let (head, tail) = split(point);
-        let (start, heads) = (cuts.start, &self.heads[cuts]);
-        let passed = count_at_most(heads, head);
+        let (start, heads, rough) = (cuts.start, &self.heads[cuts.clone()], self.roughly(head));
+        let mut passed = self.rough[cuts].partition_point(|cut| *cut <= rough);
+        if heads[..passed].last().is_some_and(|last| *last > head) {
+            passed = heads[..passed].partition_point(|cut| *cut <= head);
+        }
         if tail.is_empty() || heads[..passed].last() != Some(&head) {
             return passed;
         }
@@ -132,17 +154,4 @@ impl Intervals {
         let tails = &self.tails[start + alike..start + passed];
         alike + tails.partition_point(|(cut, after)| (&**cut, *after) <= (tail, false))
     }
-}
-
-/// As `partition_point`, but without the branches that it gets for `u128`, and in half the steps.
-#[inline(always)]
-fn count_at_most(sorted: &[u128], limit: u128) -> usize {
-    let (mut base, mut size) = (0, sorted.len());
-    while size >= 4 {
-        let quarter = size / 4;
-        let passes = |part: usize| usize::from(sorted[base + part * quarter - 1] <= limit);
-        base += quarter * (passes(1) + passes(2) + passes(3));
-        size -= 3 * quarter;
-    }
-    base + sorted[base..base + size].iter().filter(|head| **head <= limit).count()
 }

@@ -240,7 +240,7 @@ impl<'p> Loader<'p> {
             }
         }
         let members = if all_rows { members } else { Members::default() };
-        Ok(Table { picks, members, intervals: is_range.then_some(intervals), ..self.table })
+        Ok(Table { picks, members, intervals: is_range.then(|| intervals.finished()), ..self.table })
     }
 
     /// The cuts of all keys together, if most keys have most of them, as daily rates do.

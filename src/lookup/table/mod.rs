@@ -156,6 +156,11 @@ impl Table {
         }
     }
 
+    /// Whether most calls would wait for memory.
+    pub fn is_large(&self) -> bool {
+        self.bytes > 16 << 20
+    }
+
     /// Brings these rows into the CPU's cache.
     pub fn warm(&self, picks: &[Pick]) {
         self.cells.warm(picks.iter().filter_map(|pick| pick.only()), self.stored.len());

@@ -196,3 +196,22 @@ fn a_large_table_finds_keys_of_every_length() {
     }
     assert_eq!(run.report().queries, 1);
 }
+
+#[test]
+fn a_thread_waits_for_the_table_that_another_loads() {
+    let folder = numbered(50_000);
+    let keys = "lookups.v.sql = 'SELECT v FROM r WHERE ? BETWEEN id AND id + 0'";
+    let Run { catalog, .. } = &Run::start(&folder, keys, Cache::Auto, 3000).unwrap();
+    let queries = || {
+        let (mut lookups, arena) = (Lookups::new(catalog).unwrap(), Arena::new());
+        lookups.anticipate(catalog, 0, (9000..10_000).map(|id: i32| [Int(id.into())].into_iter()));
+        for id in 9000..10_000 {
+            assert_eq!(lookups.first(catalog, 0, &[Int(id)], &arena).unwrap(), Some(Int(id * 10)));
+        }
+        lookups.take_tally().report(0).queries
+    };
+    let most = std::thread::scope(|scope| {
+        [scope.spawn(queries), scope.spawn(queries)].map(|thread| thread.join().unwrap())
+    });
+    assert!(most.iter().all(|queries| *queries < 100), "{most:?}");
+}
