@@ -110,7 +110,7 @@ pub(super) fn float(number: Value) -> f64 {
 }
 
 /// A datetime, or the midnight that starts a date.
-#[inline]
+#[inline(always)]
 pub(super) fn moment(value: Value) -> DateTime {
     match value {
         Value::Date(date) => date.into(),

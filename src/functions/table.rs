@@ -41,7 +41,7 @@ macro_rules! group {
                 summary: $summary.trim_ascii(),
                 example: super::table::split_example($example),
                 run: |$context, args, result| {
-                    let &[$($param),*] = args else { super::table::not_admitted() };
+                    let [$($param),*] = args else { super::table::not_admitted() };
                     $(let $param = argument!($context, $param, $($kind)+);)*
                     *result = super::table::IntoValue::into_value($body);
                     Ok(())
@@ -91,23 +91,37 @@ macro_rules! argument {
         argument!($value as Row)
     };
     ($context:ident, $value:ident, INT FLOAT) => {
-        super::convert::float($value)
+        super::convert::float(*$value)
+    };
+    ($context:ident, $value:ident, NUMBER) => {
+        super::table::number($value)
     };
     ($context:ident, $value:ident, TEXT CHAR) => {
-        $context.text_of($value)?
+        $context.text_of(*$value)?
     };
     ($context:ident, $value:ident, DATE DATETIME) => {
-        super::convert::moment($value)
+        super::convert::moment(*$value)
     };
     ($context:ident, $value:ident, $($other:ident)+) => {
-        $value
+        *$value
     };
     ($value:ident as $variant:ident) => {
-        match $value {
+        match *$value {
             crate::data::Value::$variant(inner) => inner,
             _ => super::table::not_admitted(),
         }
     };
+}
+
+/// The same number, read field by field. Copying it whole, just after it was written, stalls the processor.
+#[inline(always)]
+pub(super) fn number<'a>(value: &Value<'a>) -> Value<'a> {
+    match *value {
+        Value::Int(number) => Value::Int(number),
+        Value::Float(number) => Value::Float(number),
+        Value::Decimal(number) => Value::Decimal(number),
+        _ => not_admitted(),
+    }
 }
 
 #[cold]

@@ -7,9 +7,10 @@ use super::catalog::Catalog;
 use super::definition::{Definition, Passing};
 use super::key::key;
 use super::memory::Memory;
-use super::picked::Picked;
+
 use super::report::Tally;
 use super::statement::{Statement, Wanted, picked};
+use super::table::{Pick, Table};
 use crate::data::{Arena, Value};
 use crate::job::{OnMany, OnMiss};
 use crate::{Error, ErrorKind, Result};
@@ -48,14 +49,14 @@ impl Lookups {
         arena: &'a Arena,
     ) -> Result<Option<Value<'a>>> {
         let mut value = Value::Null;
-        if self.hit(catalog, id, args, arena, &mut value).is_some() {
-            return Ok(Some(value));
+        match self.hit(catalog, id, args, arena, &mut value) {
+            Some(goes_on) => Ok(goes_on.then_some(value)),
+            None => self.call(catalog, id, args, false, arena),
         }
-        self.call(catalog, id, args, false, arena)
     }
 
-    /// The usual call of `lookup`: a cache has the one row that matches, and it is put in `value`.
-    /// `None` means that nothing has happened, and that `first` has the answer.
+    /// The usual call of `lookup`: a cache knows its result, which is put in `value`, a null. False means
+    /// that the row is to be skipped. `None` means that nothing has happened, and that `first` has the answer.
     #[inline(always)]
     pub fn hit<'a>(
         &mut self,
@@ -64,32 +65,56 @@ impl Lookups {
         args: &[Value<'a>],
         arena: &'a Arena,
         value: &mut Value<'a>,
-    ) -> Option<()> {
+    ) -> Option<bool> {
         let definition = Some(&catalog.definitions[id]).filter(|definition| definition.is_direct)?;
         let query = &catalog.queries[definition.query];
         if let Some(table) = query.lasting_table() {
-            let row = table.pick(args, arena, &mut |_, _| None)?.0.only()?;
-            table.read(row, &definition.names, arena, value);
-        } else {
-            self.memories[definition.query].hit(query, &definition.names, args, arena, value)?;
+            let (pick, ..) = table.pick(args, arena, &mut |_, _| None)?;
+            return self.take(catalog, id, (table, pick), args, arena, value);
         }
+        self.memories[definition.query].hit(query, &definition.names, args, arena, value)?;
         self.tally.counts[id].calls += 1;
-        Some(())
+        Some(true)
     }
 
-    /// A call that the source row at `index` makes with `args`, if `Picked` has found its row already.
+    /// As `hit`, for a call whose pick is known.
     #[inline(always)]
-    pub fn picked<'a>(
+    pub fn take<'a>(
         &mut self,
+        catalog: &'a Catalog,
         id: usize,
-        picked: &Picked<'a>,
-        (index, args): (usize, &[Value]),
+        (table, pick): (&'a Table, Pick),
+        args: &[Value<'a>],
         arena: &'a Arena,
         value: &mut Value<'a>,
-    ) -> Option<()> {
-        picked.table.read(picked.row(index, args)?, picked.names, arena, value);
+    ) -> Option<bool> {
+        match pick.only() {
+            Some(row) => table.read(row, &catalog.definitions[id].names, arena, value),
+            None if pick == Pick::MISS => return self.miss(catalog, id, args, arena),
+            None => return None,
+        }
         self.tally.counts[id].calls += 1;
-        Some(())
+        Some(true)
+    }
+
+    /// Counts a miss from which nothing follows but null or a skip.
+    #[inline(never)]
+    fn miss(&mut self, catalog: &Catalog, id: usize, args: &[Value], arena: &Arena) -> Option<bool> {
+        let Definition {
+            fallback: None,
+            create: None,
+            on_miss: on_miss @ (OnMiss::Null | OnMiss::Skip),
+            statement,
+            ..
+        } = &catalog.definitions[id]
+        else {
+            return None;
+        };
+        let (stored, counts) = (picked(args, &statement.picks, arena).ok()?, &mut self.tally.counts[id]);
+        counts.missing.count(key(stored, arena), 1);
+        counts.calls += 1;
+        counts.not_found += 1;
+        Some(matches!(on_miss, OnMiss::Null))
     }
 
     /// `lookup_all(name, args…)`.

@@ -4,16 +4,16 @@ use std::ops::Range;
 
 use super::table::{Pick, Table};
 use super::{Catalog, Tally};
-use crate::data::{Names, Value};
+use crate::data::Value;
 
 /// How many rows' worth is read ahead at a time. More would not stay in the CPU's cache.
 pub(crate) const BLOCK: usize = 256;
 
 /// For one call in the script.
 pub(crate) struct Picked<'c> {
-    pub(super) table: &'c Table,
-    pub(super) names: &'c Names,
-    /// For each source row. Any but a single row leaves the call to go the usual way.
+    table: &'c Table,
+
+    /// For each source row.
     picks: Vec<Pick>,
     /// The arguments of each source row in turn, if they are only a guess.
     guessed: &'c [Value<'c>],
@@ -35,7 +35,7 @@ impl<'c> Picked<'c> {
             table.pick_all(&matcher, rows.clone().take(BLOCK), &mut picks);
             rows.nth(BLOCK - 1);
         }
-        Some(Self { table, names: &definition.names, picks, guessed: &[] })
+        Some(Self { table, picks, guessed: &[] })
     }
 
     /// As `find`, for the `arity` arguments of each row that `guess` gives. They are worked out twice,
@@ -52,13 +52,13 @@ impl<'c> Picked<'c> {
         Some(Self { guessed, ..picked })
     }
 
-    /// The one row that the source row at `index` picks with `args`.
+    /// What the source row at `index` picks with `args`.
     #[inline(always)]
-    pub(super) fn row(&self, index: usize, args: &[Value]) -> Option<usize> {
+    pub fn at(&self, index: usize, args: &[Value]) -> Option<(&'c Table, Pick)> {
         if !self.guessed.is_empty() && self.guessed[index * args.len()..][..args.len()] != *args {
             return None;
         }
-        self.picks.get(index)?.only()
+        Some((self.table, *self.picks.get(index)?))
     }
 
     /// Reads ahead what these source rows will need.

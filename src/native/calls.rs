@@ -143,6 +143,14 @@ pub(super) unsafe extern "C" fn function<'a, const N: usize>(
     }
 }
 
+#[inline(always)]
+fn skip_unless(goes_on: Option<bool>, host: &mut Host) -> Option<bool> {
+    if goes_on == Some(false) {
+        host.exit = Some(Exit::Skip);
+    }
+    goes_on
+}
+
 #[cold]
 #[inline(never)]
 fn fail(host: &mut Host, error: Error, site: &Site) {
@@ -156,7 +164,9 @@ quick_helper!(
     picked_lookup,
     |host, site, args, result| match (site.op, site.foreseen.and_then(|call| host.row.picked.0.get(call))) {
         (Op::Lookup { id, .. }, Some(Some(picked))) => {
-            host.session.lookups.picked(*id, picked, (host.row.picked.1, args), &host.context.arena, result).map(|()| true)
+            let pick = picked.at(host.row.picked.1, args);
+            let goes_on = pick.and_then(|pick| host.session.lookups.take(host.catalog, *id, pick, args, &host.context.arena, result));
+            skip_unless(goes_on, host)
         }
         _ => None,
     },
@@ -168,7 +178,9 @@ quick_helper!(
     #[inline(never)]
     lookup,
     |host, site, args, result| match *site.op {
-        Op::Lookup { id, all: false, named: true } => host.session.lookups.hit(host.catalog, id, args, &host.context.arena, result).map(|()| true),
+        Op::Lookup { id, all: false, named: true } => {
+            skip_unless(host.session.lookups.hit(host.catalog, id, args, &host.context.arena, result), host)
+        }
         _ => None,
     },
     apply

@@ -93,6 +93,11 @@ impl Forecast {
         self.steps += steps;
     }
 
+    /// Whether queries are so slow that even a few of them matter.
+    pub fn is_scanning(&self) -> bool {
+        self.steps > 10_000 * self.queries
+    }
+
     /// Whether keys come back often enough for a larger cache to pay.
     pub fn keys_recur(&self) -> bool {
         self.seen[1] * 32 > self.seen[0]

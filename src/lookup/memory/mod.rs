@@ -158,7 +158,7 @@ impl Memory {
         let key = self.key(catalog, query, args, arena);
         if let Some(key) = key {
             self.calls += 1;
-            if self.calls.is_multiple_of(TRIAL) {
+            if self.calls.is_multiple_of(TRIAL) || self.calls < TRIAL && self.forecast.is_scanning() {
                 self.review(catalog, query)?;
             }
             if self.ahead.len() > 0 {

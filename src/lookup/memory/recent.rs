@@ -73,7 +73,10 @@ impl Recent {
     #[inline]
     pub fn get(&mut self, key: &[u8]) -> Option<&mut Entry> {
         let (word, long_key) = filed(key);
-        self.entries.get_mut(&word).filter(|entry| *entry.long_key == *long_key)
+        // Comparing empty boxes is a slow call of `memcmp`.
+        self.entries.get_mut(&word).filter(|entry| {
+            entry.long_key.len() == long_key.len() && (long_key.is_empty() || *entry.long_key == *long_key)
+        })
     }
 
     pub fn put(&mut self, key: &[u8], answer: Answer, budget: &Budget) {

@@ -260,6 +260,11 @@ impl Matcher {
         }
         match self.word(args) {
             Some(word) => Some(Key::Short(word)),
+            None if let [rule] = &self.keys[..]
+                && rule.takes(&args[rule.arg]) =>
+            {
+                Some(Key::of(&args[rule.arg..=rule.arg], arena))
+            }
             None => Some(Key::of(self.parts(args, arena, evaluate)?, arena)),
         }
     }

@@ -122,7 +122,8 @@ impl Cells {
         if text.len() > CACHED {
             let cells = rows.flat_map(|row| &cells[row * width..][..width]);
             let texts = cells.filter(|cell| *cell % (1 << TAG_BITS) == TEXT);
-            black_box(texts.fold(0, |sum, cell| sum ^ text.get(span(*cell).start).unwrap_or(&0)));
+            let ends = texts.map(|cell| span(*cell)).flat_map(|span| [span.start, span.end]);
+            black_box(ends.fold(0, |sum, at| sum ^ text.get(at).unwrap_or(&0)));
         }
     }
 

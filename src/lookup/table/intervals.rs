@@ -15,7 +15,8 @@ const HEAD: usize = 14;
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Cut {
     head: u128,
-    tail: Box<[u8]>,
+    /// `None` if it is empty: comparing empty boxes is a slow call of `memcmp`.
+    tail: Option<Box<[u8]>>,
     after: bool,
 }
 
@@ -55,11 +56,11 @@ pub fn sort_key(value: &Value) -> u128 {
 impl Cut {
     pub fn new(value: Value, after: bool) -> Self {
         let (head, tail) = split(&value);
-        Self { head, tail: tail.into(), after }
+        Self { head, tail: (!tail.is_empty()).then(|| tail.into()), after }
     }
 
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + self.tail.len()
+        size_of::<Self>() + self.tail.as_ref().map_or(0, |tail| tail.len())
     }
 }
 
@@ -105,11 +106,11 @@ impl Intervals {
     /// Adds a list of cuts, and says where it ends.
     pub fn extend(&mut self, cuts: &[&Cut]) -> u32 {
         for cut in cuts {
-            if !cut.tail.is_empty() {
+            if let Some(tail) = &cut.tail {
                 self.tails.resize(self.heads.len(), Default::default());
-                self.tails.push((cut.tail.clone(), cut.after));
+                self.tails.push((tail.clone(), cut.after));
             }
-            self.heads.push(cut.head | u128::from(cut.after && cut.tail.is_empty()));
+            self.heads.push(cut.head | u128::from(cut.after && cut.tail.is_none()));
         }
         self.heads.len() as u32
     }
@@ -131,27 +132,60 @@ impl Intervals {
     /// The number of the interval of a key that `point` is in.
     #[inline(always)]
     pub fn find(&self, key: usize, point: &Value) -> usize {
-        if self.starts.is_empty() {
-            return key * (self.heads.len() + 1) + self.passed(0..self.heads.len(), point);
-        }
-        let (start, end) = (self.starts[key] as usize, self.starts[key + 1] as usize);
-        start + key + self.passed(start..end, point)
+        let mut search = self.begin(key, point);
+        self.narrow(&mut search);
+        self.end(key, &search)
     }
 
-    /// How many of these cuts lie before `point`.
     #[inline(always)]
-    fn passed(&self, cuts: Range<usize>, point: &Value) -> usize {
+    pub fn begin<'p>(&self, key: usize, point: &Value<'p>) -> Search<'p> {
         let (head, tail) = split(point);
-        let (start, heads, rough) = (cuts.start, &self.heads[cuts.clone()], self.roughly(head));
-        let mut passed = self.rough[cuts].partition_point(|cut| *cut <= rough);
-        if heads[..passed].last().is_some_and(|last| *last > head) {
-            passed = heads[..passed].partition_point(|cut| *cut <= head);
+        let cuts = if self.starts.is_empty() {
+            0..self.heads.len() as u32
+        } else {
+            self.starts[key]..self.starts[key + 1]
+        };
+        Search { head, tail, rough: self.roughly(head), cuts }
+    }
+
+    /// Leaves the cuts that may lie before the point. This is the step that waits for memory.
+    #[inline(always)]
+    pub fn narrow(&self, Search { rough, cuts, .. }: &mut Search) {
+        let all = &self.rough[cuts.start as usize..cuts.end as usize];
+        cuts.end = cuts.start + all.partition_point(|cut| cut <= rough) as u32;
+    }
+
+    #[inline(always)]
+    pub fn end(&self, key: usize, search: &Search) -> usize {
+        let mut passed = search.cuts.end as usize;
+        if !search.cuts.is_empty()
+            && self.rough[passed - 1] == search.rough
+            && (self.heads[passed - 1] > search.head || !search.tail.is_empty())
+        {
+            passed = self.break_tie(search);
         }
-        if tail.is_empty() || heads[..passed].last() != Some(&head) {
+        passed + if self.starts.is_empty() { key * (self.heads.len() + 1) } else { key }
+    }
+
+    /// Where the cuts end that do lie before the point.
+    #[inline(never)]
+    fn break_tie(&self, &Search { head, tail, ref cuts, .. }: &Search) -> usize {
+        let (start, heads) = (cuts.start as usize, &self.heads[cuts.start as usize..cuts.end as usize]);
+        let passed = start + heads.partition_point(|cut| *cut <= head);
+        if tail.is_empty() {
             return passed;
         }
-        let alike = heads[..passed].partition_point(|cut| *cut < head);
-        let tails = &self.tails[start + alike..start + passed];
+        let alike = start + heads.partition_point(|cut| *cut < head);
+        let tails = self.tails.get(alike..passed).unwrap_or_default();
         alike + tails.partition_point(|(cut, after)| (&**cut, *after) <= (tail, false))
     }
+}
+
+/// A point, on its way through `begin`, `narrow` and `end`.
+#[derive(Default)]
+pub struct Search<'p> {
+    head: u128,
+    tail: &'p [u8],
+    rough: u64,
+    cuts: Range<u32>,
 }

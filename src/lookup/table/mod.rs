@@ -14,7 +14,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use self::cells::Cells;
-use self::intervals::Intervals;
+use self::intervals::{Intervals, Search};
 use self::keys::Keys;
 use super::answer::Found;
 use super::key::Key;
@@ -123,7 +123,7 @@ impl Table {
         picks: &mut Vec<Pick>,
     ) {
         let (arena, start) = (Arena::new(), picks.len());
-        // Until the last step, a pick holds the number of its key.
+        // Until the last step, a pick holds the number of its key, and then of its interval.
         if self.keys.is_large() {
             let keys = Vec::from_iter(calls.clone().map(|args| matcher.key(args, &arena, &mut |_, _| None)));
             self.keys.warm(keys.iter().flatten());
@@ -137,22 +137,32 @@ impl Table {
             }
         }
         let picks = &mut picks[start..];
-        let Some(intervals) = &self.intervals else {
-            return picks.iter_mut().for_each(|pick| *pick = self.pick_at(pick.0 as usize));
-        };
-        for (pick, args) in picks.iter_mut().zip(calls) {
-            *pick = match (pick.only(), matcher.point(args, &arena, &mut |_, _| None)) {
-                (Some(key), Some(point)) => self.pick_at(intervals.find(key, point)),
-                _ => Pick::UNSURE,
-            };
+        if let Some(intervals) = &self.intervals {
+            let mut searches = Vec::with_capacity(picks.len());
+            for (pick, args) in picks.iter_mut().zip(calls) {
+                match (pick.only(), matcher.point(args, &arena, &mut |_, _| None)) {
+                    (Some(key), Some(point)) => searches.push(intervals.begin(key, point)),
+                    (_, point) => {
+                        *pick = if point.is_some() { *pick } else { Pick::UNSURE };
+                        searches.push(Search::default());
+                    }
+                }
+            }
+            searches.iter_mut().for_each(|search| intervals.narrow(search));
+            for (pick, search) in picks.iter_mut().zip(&searches) {
+                *pick = pick.only().map_or(*pick, |key| Pick(intervals.end(key, search) as u32));
+            }
+        }
+        for pick in picks {
+            *pick = if *pick == Pick::MISS { self.otherwise } else { self.pick_at(pick.0 as usize) };
         }
     }
 
     #[inline(always)]
     fn number(&self, key: &Option<Key>) -> Pick {
         match key {
-            Some(key) if let Some(number) = self.keys.get(key) => Pick(number),
-            _ => Pick::UNSURE,
+            Some(key) => Pick(self.keys.get(key).unwrap_or(Pick::MISS.0)),
+            None => Pick::UNSURE,
         }
     }
 
