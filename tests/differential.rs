@@ -91,6 +91,49 @@ fn the_engines_agree_on_generated_scripts() {
 }
 
 #[test]
+fn the_engines_agree_on_decimals_of_every_size() {
+    let (folder, mut job) = prepare();
+    let rng = &mut fastrand::Rng::with_seed(1);
+    let decimal = |rng: &mut fastrand::Rng| {
+        let edges = [0, 5, 15, 1 << 63, (1 << 63) - 1, 1 << 64, rng.i128(0..) >> rng.u8(32..127)];
+        let digits = edges[rng.usize(..14).min(6)] * [1, -1][rng.usize(..2)];
+        let scale = if rng.bool() { rng.u32(..4) } else { rng.u32(..=28) };
+        rust_decimal::Decimal::from_i128_with_scale(digits, scale)
+    };
+    let row = |_| {
+        format!("{},{},,{},,,{},\n", rng.i64(..) >> rng.u8(..64), rng.i8(-1..31), decimal(rng), decimal(rng))
+    };
+    fs::write(
+        folder.path().join("in.csv"),
+        format!("i,j,f,d,b,day,s,t\n{}", String::from_iter((0..400).map(row))),
+    )
+    .unwrap();
+    let pairs = [
+        ("src.d", "e"),
+        ("src.d", "src.d"),
+        ("src.d", "src.i"),
+        ("src.i", "e"),
+        ("e", "0.19"),
+        ("-1.5", "e"),
+        ("e", "1e-9"),
+    ];
+    let calls = ["+", "-", "*", "==", "!=", "<", "<=", ">", ">="]
+        .iter()
+        .flat_map(|sign| pairs.map(|(a, b)| format!("{a} {sign} {b}")));
+    let calls = calls.chain(
+        ["e.round(2)", "e.round(src.j)", "{ let sum = e; sum += src.d; sum += 0.5; sum }"].map(String::from),
+    );
+    let columns = calls
+        .enumerate()
+        .map(|(n, call)| format!("try {{ dst.c{n} = {call}; }} catch (error) {{ dst.c{n} = error; }}\n"));
+    job.set_script(&format!("let e = src.s.to_decimal();\n{}", String::from_iter(columns)));
+    let [compiled, interpreted] = [Engine::Compiled, Engine::Interpreter]
+        .map(|engine| outcome(&job, folder.path(), &Options { engine, ..Options::default() }).unwrap());
+    assert_eq!((compiled.2.rows.written, compiled.2.rows.interpreted), (400, 0));
+    compiled.0.lines().zip(interpreted.0.lines()).for_each(|(ours, reference)| assert_eq!(ours, reference));
+}
+
+#[test]
 fn derived_sql_agrees_with_the_script() {
     let (folder, mut job) = prepare();
     let (mut good, mut left_to_script) = (0, 0);

@@ -74,7 +74,7 @@ impl Short {
     }
 }
 
-const POWERS_OF_TEN: [i64; 19] = {
+pub(crate) const POWERS_OF_TEN: [i64; 19] = {
     let (mut powers, mut at) = ([1; 19], 1);
     while at < powers.len() {
         powers[at] = powers[at - 1] * 10;
@@ -82,6 +82,11 @@ const POWERS_OF_TEN: [i64; 19] = {
     }
     powers
 };
+
+/// The digits and scale that a float has where it meets a decimal, if they are few.
+pub(crate) fn short_form(float: f64) -> Option<(i64, u32)> {
+    Short::of(Value::Float(float)).map(|short| (short.digits, short.scale))
+}
 
 /// A number as a decimal. A float is converted by its shortest text.
 pub(super) fn of(number: Value) -> Result<Decimal> {

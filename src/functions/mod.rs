@@ -31,6 +31,7 @@ use std::sync::LazyLock;
 pub(crate) use access::{index, start};
 pub(crate) use compare::equal;
 pub(crate) use context::Context;
+pub(crate) use decimal::{POWERS_OF_TEN, short_form};
 
 pub(crate) use refusal::{mismatch, refuse};
 use table::Group;

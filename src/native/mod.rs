@@ -1,10 +1,11 @@
-//! The IR as machine code, through Cranelift. All of rowpump's `unsafe` is in this module.
+//! The IR as machine code, through Cranelift. Nearly all of rowpump's `unsafe` is in this module.
 //!
 //! A value is three words, laid out as `Value` is. The common ops on the expected kinds are
 //! inline; every other case calls `runtime`, which defines the answer and words the errors.
 #![allow(unsafe_code)]
 
 mod calls;
+mod decimals;
 mod edits;
 mod emitter;
 mod flow;

@@ -107,7 +107,8 @@ impl<'p> Emitter<'_, 'p> {
         }
         let types = operands.iter().map(|operand| &operand.ty).collect();
         let literal = operands.iter().enumerate().rev().find_map(|(at, operand)| Some((at, operand.text()?)));
-        self.by_shortcut(&Use { name, args, types, literal, result }, by_runtime)
+        let floats = operands.iter().map(literal_float).collect();
+        self.by_shortcut(&Use { name, args, types, literal, floats, result }, by_runtime)
     }
 
     pub fn mutate(&mut self, var: Var, op: &'p Op, operands: &'p [Expr], expr: &'p Expr) -> Words {
@@ -130,7 +131,8 @@ impl<'p> Emitter<'_, 'p> {
         };
         let (changed, result) = if let Op::Append(_) = op {
             let types = vec![receiver, &operands[0].ty];
-            let call = Use { name: "+=", args: &args, types, literal: None, result: receiver.kinds };
+            let floats = vec![None, literal_float(&operands[0])];
+            let call = Use { name: "+=", args: &args, types, literal: None, floats, result: receiver.kinds };
             (self.by_shortcut(&call, |this| by_runtime(this).0), self.null())
         } else {
             by_runtime(self)
@@ -214,5 +216,13 @@ fn only_inspects(op: &Op, result: Kinds) -> bool {
     match op {
         Op::Function(function) => matches!(function.name, "[]" | "get") || !result.overlaps(Kinds::CONTAINER),
         _ => matches!(op, Op::Is(_)),
+    }
+}
+
+fn literal_float(operand: &Expr) -> Option<(i64, u32)> {
+    if let Node::Const(Owned::Float(float)) = operand.node {
+        crate::functions::short_form(float)
+    } else {
+        None
     }
 }

@@ -41,6 +41,18 @@ fn shortcuts(name: &str, arity: usize) -> &'static [&'static [Kind]] {
     }
 }
 
+/// The same where a decimal takes part. A float must be a literal.
+fn decimal_shortcuts(name: &str, arity: usize) -> &'static [&'static [Kind]] {
+    use Kind::*;
+    match (name, arity) {
+        ("+" | "-" | "*" | "+=" | "==" | "!=" | "<" | "<=" | ">" | ">=", 2) => {
+            &[&[Decimal, Decimal], &[Decimal, Int], &[Int, Decimal], &[Decimal, Float], &[Float, Decimal]]
+        }
+        ("round", 2) => &[&[Decimal, Int]],
+        _ => &[],
+    }
+}
+
 /// One use of a function, as its shortcuts see it.
 pub(super) struct Use<'u> {
     pub name: &'u str,
@@ -48,6 +60,8 @@ pub(super) struct Use<'u> {
     pub types: Vec<&'u Ty>,
     /// The position and text of an operand that is a literal text.
     pub literal: Option<(usize, &'u str)>,
+    /// For each operand that is a literal float, its digits and scale as a decimal.
+    pub floats: Vec<Option<(i64, u32)>>,
     pub result: Kinds,
 }
 
@@ -59,7 +73,12 @@ impl Emitter<'_, '_> {
                 arg.kinds.has(*kind) && (ty.likely.has(*kind) || ty.likely.within(Kinds::NULL))
             })
         };
-        let chosen: Vec<_> = shortcuts(call.name, call.args.len()).iter().filter(is_likely).take(2).collect();
+        let has_literals = |kinds: &&&[Kind]| {
+            kinds.iter().zip(&call.floats).all(|(kind, literal)| *kind != Kind::Float || literal.is_some())
+        };
+        let with_decimals = decimal_shortcuts(call.name, call.args.len()).iter().filter(has_literals);
+        let all = shortcuts(call.name, call.args.len()).iter().chain(with_decimals);
+        let chosen: Vec<_> = all.filter(is_likely).take(2).collect();
         if chosen.is_empty() {
             return general(self);
         }
@@ -83,7 +102,16 @@ impl Emitter<'_, '_> {
 
     fn shortcut(&mut self, call: &Use, kinds: &[Kind], unsure: Block) -> Words {
         let (a, b) = (call.args[0], call.args[call.args.len() - 1]);
-        if let Some(&(_, ints, floats)) = COMPARISONS.iter().find(|(name, ..)| *name == call.name) {
+        let comparison = COMPARISONS.iter().find(|(name, ..)| *name == call.name);
+        if kinds.contains(&Kind::Decimal) {
+            return self.decimal_shortcut(
+                call,
+                kinds,
+                comparison.map(|(_, condition, _)| *condition),
+                unsure,
+            );
+        }
+        if let Some(&(_, ints, floats)) = comparison {
             let flag = match kinds[0] {
                 Kind::Text => {
                     let same = self.same_text(a, b, call.literal);
@@ -139,6 +167,28 @@ impl Emitter<'_, '_> {
                 let bits = self.builder.ins().bitcast(I64, MemFlagsData::new(), result);
                 self.single(Kind::Float, bits)
             }
+        }
+    }
+
+    fn decimal_shortcut(
+        &mut self,
+        call: &Use,
+        kinds: &[Kind],
+        comparison: Option<IntCC>,
+        unsure: Block,
+    ) -> Words {
+        let [a, b] = [0, 1].map(|at| match call.floats[at] {
+            Some((digits, scale)) => self.short_literal(digits, scale),
+            None => self.short(call.args[at], kinds[at], unsure),
+        });
+        match (call.name, comparison) {
+            (_, Some(condition)) => {
+                let [a, b, _] = self.aligned(a, b, unsure);
+                let flag = self.builder.ins().icmp(condition, a, b);
+                self.bool(flag)
+            }
+            ("round", _) => self.round_decimal(a, call.args[1].first, unsure),
+            (name, _) => self.decimal_arithmetic(name, a, b, unsure),
         }
     }
 

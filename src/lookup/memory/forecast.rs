@@ -12,8 +12,10 @@ const STEP: f64 = 10.0;
 
 const LOAD: f64 = 20_000.0;
 const LOAD_ROW: f64 = 100.0;
+/// The same, straight from the database's pages.
+const COPY_ROW: f64 = 40.0;
 /// More for a key that is not one number, and so needs a hash table.
-const HASH_ROW: f64 = 100.0;
+const HASH_ROW: f64 = 40.0;
 const SORT_ROW: f64 = 500.0;
 
 /// What a table saves on a hit in a partial cache of `keys` keys, which outgrows the CPU's caches.
@@ -30,7 +32,9 @@ pub fn load_cost(rows: f64, preload: Option<&Preload>) -> f64 {
     } else {
         0.0
     };
-    LOAD + rows * (LOAD_ROW + hashing + sorting)
+    let reading =
+        if preload.is_some_and(|preload| preload.projection.is_some()) { COPY_ROW } else { LOAD_ROW };
+    LOAD + rows * (reading + hashing + sorting)
 }
 
 /// Whether loading costs so little beside the job's rows that it needs no evidence.

@@ -150,9 +150,27 @@ impl Intervals {
 
     /// Leaves the cuts that may lie before the point. This is the step that waits for memory.
     #[inline(always)]
-    pub fn narrow(&self, Search { rough, cuts, .. }: &mut Search) {
+    fn narrow(&self, Search { rough, cuts, .. }: &mut Search) {
         let all = &self.rough[cuts.start as usize..cuts.end as usize];
         cuts.end = cuts.start + all.partition_point(|cut| cut <= rough) as u32;
+    }
+
+    /// The same for many. Among cuts too many for the CPU's caches they go in step, so that their waits overlap.
+    pub fn narrow_all(&self, searches: &mut [Search]) {
+        if size_of_val(&*self.rough) < 64 << 10 {
+            return searches.iter_mut().for_each(|search| self.narrow(search));
+        }
+        let mut open = Vec::from_iter(searches.iter().map(|search| search.cuts.len() as u32));
+        searches.iter_mut().for_each(|search| search.cuts.end = search.cuts.start);
+        for _ in 0..u32::BITS - open.iter().fold(0, |bits, open| bits | open).leading_zeros() {
+            for (Search { rough, cuts, .. }, open) in searches.iter_mut().zip(&mut open) {
+                let beyond = cuts.end + (*open - *open / 2);
+                if let Some(cut) = self.rough.get((beyond as usize).wrapping_sub(1)) {
+                    cuts.end = std::hint::select_unpredictable(cut <= rough, beyond, cuts.end);
+                }
+                *open /= 2;
+            }
+        }
     }
 
     #[inline(always)]
@@ -181,7 +199,7 @@ impl Intervals {
     }
 }
 
-/// A point, on its way through `begin`, `narrow` and `end`.
+/// A point, on its way through `begin`, `narrow_all` and `end`.
 #[derive(Default)]
 pub struct Search<'p> {
     head: u128,

@@ -148,7 +148,7 @@ impl Table {
                     }
                 }
             }
-            searches.iter_mut().for_each(|search| intervals.narrow(search));
+            intervals.narrow_all(&mut searches);
             for (pick, search) in picks.iter_mut().zip(&searches) {
                 *pick = pick.only().map_or(*pick, |key| Pick(intervals.end(key, search) as u32));
             }
