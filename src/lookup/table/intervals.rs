@@ -1,6 +1,7 @@
 //! As-of and range lookups. The bounds of a key's rows cut the line of all values into intervals,
 //! and within one interval every point has the same answer.
 
+use std::num::NonZeroU64;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -14,10 +15,11 @@ const HEAD: usize = 14;
 /// A place between values: just before one, or just after it. Cuts sort as SQLite sorts values.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Cut {
-    head: u128,
-    /// `None` if it is empty: comparing empty boxes is a slow call of `memcmp`.
-    tail: Option<Box<[u8]>>,
-    after: bool,
+    /// The head in two halves, which take less room than one. If there is no tail, its lowest bit is `after`.
+    high: NonZeroU64,
+    low: u64,
+    /// The rest of a long text, and `after`.
+    tail: Option<Box<(Box<[u8]>, bool)>>,
 }
 
 /// A value as a number that sorts like it, and the text that did not fit. The lowest bit stays clear.
@@ -54,13 +56,16 @@ pub fn sort_key(value: &Value) -> u128 {
 }
 
 impl Cut {
-    pub fn new(value: Value, after: bool) -> Self {
+    /// `None` for null.
+    pub fn new(value: Value, after: bool) -> Option<Self> {
         let (head, tail) = split(&value);
-        Self { head, tail: (!tail.is_empty()).then(|| tail.into()), after }
+        let tail = (!tail.is_empty()).then(|| Box::new((tail.into(), after)));
+        let low = head as u64 | u64::from(after && tail.is_none());
+        Some(Self { high: NonZeroU64::new((head >> 64) as u64)?, low, tail })
     }
 
     pub fn bytes(&self) -> usize {
-        size_of::<Self>() + self.tail.as_ref().map_or(0, |tail| tail.len())
+        size_of::<Self>() + self.tail.as_ref().map_or(0, |tail| 48 + tail.0.len())
     }
 }
 
@@ -71,18 +76,38 @@ pub struct Span {
     pub to: Option<Cut>,
 }
 
-/// The distinct cuts of some rows, in order.
-pub fn cuts_of<'s>(spans: impl Iterator<Item = &'s Span>) -> Vec<&'s Cut> {
-    let mut cuts: Vec<&Cut> = spans.flat_map(|span| [&span.from, &span.to]).flatten().collect();
-    cuts.sort_unstable();
-    cuts.dedup();
-    cuts
+impl Span {
+    pub fn cuts(&self) -> impl Iterator<Item = &Cut> {
+        self.from.iter().chain(&self.to)
+    }
+
+    /// The intervals that it covers, of those that `cuts` make. The first has the number `first`.
+    pub fn covered(&self, cuts: &[&Cut], first: u32) -> Range<u32> {
+        let beyond = |cut: &Cut| first + cuts.partition_point(|other| *other <= cut) as u32;
+        self.from.as_ref().map_or(first, beyond)
+            ..self.to.as_ref().map_or(first + cuts.len() as u32 + 1, beyond)
+    }
 }
 
-/// The intervals that a row covers, of those that `cuts` make. The first has the number `first`.
-pub fn covered(span: &Span, cuts: &[&Cut], first: u32) -> Range<u32> {
-    let beyond = |cut: &Cut| first + cuts.partition_point(|other| *other <= cut) as u32;
-    span.from.as_ref().map_or(first, beyond)..span.to.as_ref().map_or(first + cuts.len() as u32 + 1, beyond)
+/// The distinct cuts of some spans in order, and what `covered` gives for each span.
+pub fn cuts_of<'s>(spans: impl Iterator<Item = &'s Span>, first: u32) -> (Vec<&'s Cut>, Vec<Range<u32>>) {
+    let (mut ends, mut covers) = (Vec::new(), Vec::new());
+    for (span, position) in spans.zip(0_u32..) {
+        ends.extend(span.from.iter().map(|cut| (cut, position, true)));
+        ends.extend(span.to.iter().map(|cut| (cut, position, false)));
+        covers.push(first..u32::MAX);
+    }
+    ends.sort_by_key(|(cut, ..)| *cut);
+    let mut cuts = Vec::new();
+    for (cut, position, is_start) in ends {
+        if cuts.last() != Some(&cut) {
+            cuts.push(cut);
+        }
+        let Range { start, end } = &mut covers[position as usize];
+        *(if is_start { start } else { end }) = first + cuts.len() as u32;
+    }
+    covers.iter_mut().for_each(|covered| covered.end = covered.end.min(first + cuts.len() as u32 + 1));
+    (cuts, covers)
 }
 
 /// The cuts of all keys, key after key. A key with n cuts has n + 1 intervals.
@@ -108,9 +133,9 @@ impl Intervals {
         for cut in cuts {
             if let Some(tail) = &cut.tail {
                 self.tails.resize(self.heads.len(), Default::default());
-                self.tails.push((tail.clone(), cut.after));
+                self.tails.push((**tail).clone());
             }
-            self.heads.push(cut.head | u128::from(cut.after && cut.tail.is_none()));
+            self.heads.push(u128::from(cut.high.get()) << 64 | u128::from(cut.low));
         }
         self.heads.len() as u32
     }

@@ -1,14 +1,10 @@
 //! Builds a table from the rows of a preload statement.
 
-use std::collections::BTreeSet;
-use std::ops::Range;
-
-use foldhash::HashSet;
-
 use super::cells::{Cells, Repeats};
-use super::intervals::{Cut, Intervals, Span, covered, cuts_of};
+use super::intervals::{Cut, Span};
 use super::keys::Keys;
 use super::numbering::Numbering;
+use super::picks::Rows;
 use super::{Members, Pick, Table};
 use crate::data::{Arena, Value};
 use crate::lookup::Usage;
@@ -31,9 +27,7 @@ struct Loader<'p> {
     table: Table,
     repeats: Vec<Repeats>,
     numbering: Numbering,
-    /// For each row, the number of its key. `finish` gets them from `numbering`.
-    numbers: Vec<u32>,
-    /// For each row, a number that rises wherever the order is certain. Empty if it always is, or never.
+
     ranks: Vec<u32>,
     spans: Vec<Span>,
     span_bytes: usize,
@@ -112,7 +106,7 @@ impl<'p> Loader<'p> {
             loan: budget.loan(),
             table,
             repeats,
-            numbers: Vec::new(),
+
             numbering: Numbering::default(),
             ranks: Vec::new(),
             spans: Vec::new(),
@@ -124,7 +118,7 @@ impl<'p> Loader<'p> {
     /// The memory needed, that of `finish` included, but for the keys.
     fn bytes(&self, has_duplicates: bool) -> usize {
         let per_row = if has_duplicates { 24 } else { 8 };
-        self.table.cells.bytes() + per_row * self.table.rows + 2 * self.span_bytes
+        self.table.cells.bytes() + per_row * self.table.rows + 3 * self.span_bytes
     }
 
     /// Takes in a row of the preload statement. The only error is that the table does not fit.
@@ -185,11 +179,11 @@ impl<'p> Loader<'p> {
         for (column, &(relation, or_null)) in (first..).zip(&self.preload.bounds) {
             let bound = rule.column(row[column], arena);
             let cut = Cut::new(bound, matches!(relation, Relation::Below | Relation::AtLeast));
-            match (bound, relation) {
-                (Value::Null, _) if or_null => {}
-                (Value::Null, _) => return None,
-                (_, Relation::Below | Relation::AtMost) => span.from = span.from.max(Some(cut)),
-                _ => span.to = span.to.into_iter().chain([cut]).min(),
+            match (cut, relation) {
+                (None, _) if or_null => {}
+                (None, _) => return None,
+                (cut, Relation::Below | Relation::AtMost) => span.from = span.from.max(cut),
+                (Some(cut), _) => span.to = span.to.into_iter().chain([cut]).min(),
             }
         }
         Some(span)
@@ -203,112 +197,12 @@ impl<'p> Loader<'p> {
         sort.clone_into(&mut self.last_sort);
     }
 
-    /// Works out the pick of each key, or of each of its intervals.
     fn finish(mut self, all_rows: bool) -> Result<Table> {
-        (self.table.keys, self.numbers) = std::mem::take(&mut self.numbering).finish();
+        let numbers;
+        (self.table.keys, numbers) = std::mem::take(&mut self.numbering).finish();
         self.afford(self.bytes(self.table.keys.len() < self.table.rows) + self.table.keys.bytes())?;
         self.table.bytes = self.loan.keep();
-        let is_range = self.preload.matcher.range.is_some();
-        if !is_range && self.table.rows == self.table.keys.len() {
-            return Ok(self.table);
-        }
-        let mut members = self.members();
-        let (mut intervals, mut picks) = (Intervals::default(), Vec::new());
-        let shared = self.shared_cuts();
-        match &shared {
-            Some(cuts) => _ = intervals.extend(cuts),
-            None => intervals.starts.push(0),
-        }
-        for bounds in members.starts.windows(2) {
-            let rows = &members.rows[bounds[0] as usize..bounds[1] as usize];
-            if is_range {
-                let spans = rows.iter().map(|(row, _)| &self.spans[*row as usize]);
-                let cuts = shared.clone().unwrap_or_else(|| {
-                    let own = cuts_of(spans.clone());
-                    let end = intervals.extend(&own);
-                    intervals.starts.push(end);
-                    own
-                });
-                let first = picks.len() as u32;
-                let covers: Vec<_> = spans.map(|span| covered(span, &cuts, first)).collect();
-                sweep(first..first + cuts.len() as u32 + 1, &covers, |covering| {
-                    picks.push(self.pick(covering.iter().map(|member| rows[*member])))
-                });
-                members.covers.extend(covers.into_iter().filter(|_| all_rows));
-            } else {
-                picks.push(self.pick(rows.iter().copied()));
-            }
-        }
-        let members = if all_rows { members } else { Members::default() };
-        Ok(Table { picks, members, intervals: is_range.then(|| intervals.finished()), ..self.table })
-    }
-
-    /// The cuts of all keys together, if most keys have most of them, as daily rates do.
-    fn shared_cuts(&self) -> Option<Vec<&Cut>> {
-        let (most, mut cuts) = (4 * self.spans.len() / self.table.keys.len().max(2), HashSet::default());
-        for cut in self.spans.iter().flat_map(|span| [&span.from, &span.to]).flatten() {
-            if cuts.insert(cut) && cuts.len() > most.min(1 << 16) {
-                return None;
-            }
-        }
-        let mut cuts = Vec::from_iter(cuts);
-        cuts.sort_unstable();
-        Some(cuts)
-    }
-
-    /// The rows, key by key, by a counting sort.
-    fn members(&self) -> Members {
-        let mut starts = vec![0; self.table.keys.len() + 1];
-        self.numbers.iter().for_each(|key| starts[*key as usize] += 1);
-        for key in 1..starts.len() {
-            starts[key] += starts[key - 1];
-        }
-        let mut rows = vec![(0, 0); self.table.rows];
-        for (row, &key) in self.numbers.iter().enumerate().rev() {
-            let rank = if self.preload.sorted_on.is_none() {
-                row as u32
-            } else {
-                self.ranks.get(row).copied().unwrap_or(0)
-            };
-            starts[key as usize] -= 1;
-            rows[starts[key as usize] as usize] = (row as u32, rank);
-        }
-        Members { starts, rows, covers: Vec::new(), limit: self.preload.limit }
-    }
-
-    /// The pick among matching rows, each with its rank.
-    fn pick(&self, mut rows: impl Iterator<Item = (u32, u32)> + Clone) -> Pick {
-        let Some((first, rank)) = rows.next() else {
-            return Pick::MISS;
-        };
-        let width = self.table.stored.len();
-        let cells =
-            |row: u32| (0..width).map(move |column| self.table.cells.get(row as usize * width + column));
-        match rows.clone().next() {
-            None => Pick::new(first, false),
-            Some(_) if self.preload.distinct => {
-                let alike = rows.all(|(row, _)| cells(row).eq(cells(first)));
-                if alike { Pick::new(first, false) } else { Pick::UNSURE }
-            }
-            Some((_, second)) if second == rank => Pick::UNSURE,
-            Some(_) => Pick::new(first, self.preload.limit > 1),
-        }
-    }
-}
-
-/// Visits the intervals in order, each with the positions in `covers` of the rows that cover it.
-fn sweep(intervals: Range<u32>, covers: &[Range<u32>], mut visit: impl FnMut(&BTreeSet<usize>)) {
-    let covers = covers.iter().enumerate().filter(|(_, covered)| !covered.is_empty());
-    let mut changes: Vec<_> =
-        covers.flat_map(|(row, covered)| [(covered.start, row), (covered.end, row)]).collect();
-    changes.sort_unstable();
-    let (mut changes, mut covering) = (changes.into_iter().peekable(), BTreeSet::new());
-    for interval in intervals {
-        while let Some((_, row)) = changes.next_if(|(at, _)| *at == interval) {
-            if !covering.remove(&row) {
-                covering.insert(row);
-            }
-        }
-        visit(&covering);
+        let Self { preload, table, ranks, spans, .. } = self;
+        Ok(Rows { preload, numbers, ranks, spans }.into_picks(table, all_rows))
     }
 }

@@ -7,6 +7,7 @@ pub mod intervals;
 mod keys;
 pub mod load;
 mod numbering;
+mod picks;
 mod region;
 
 use std::ops::Range;
