@@ -12,6 +12,7 @@ CREATE MACRO family_name(i) AS pick(i, 'family', ['Amin', 'Brandt', 'Cruz', 'Dah
     'Horvat', 'Ibsen', 'Jäger', 'Kato', 'Lemaître', 'Moss', 'Nowak']);
 CREATE MACRO sku_of(n) AS 'SKU-' || padded(n, 5);
 CREATE MACRO serial_of(n) AS 'DV' || padded(n * 37, 10);
+CREATE MACRO email_of(n) AS 'member.' || n || '@mail' || n % 50 || '.example';
 CREATE MACRO country_of(n) AS chr(65 + n::INT // 20) || chr(65 + n::INT % 20);
 CREATE MACRO day_of(n) AS DATE '2023-01-01' + n::INT;
 CREATE MACRO currencies() AS ['ARS', 'CAD', 'CHF', 'CZK', 'EGP', 'EUR', 'GBP', 'HUF', 'ILS', 'JPY', 'KES', 'KRW',
@@ -50,6 +51,16 @@ FROM numbers(getvariable('rows') * 5 // 2);
 CREATE VIEW devices AS
 SELECT serial_of(i) AS serial, 'site-' || draw(i, 'site', 5_000) AS site, draw(i, 'bias', 50) AS bias
 FROM numbers(getvariable('rows'));
+
+CREATE VIEW prices AS
+SELECT (i - 1) // 10 AS item, day_of((i - 1) % 10 * 90 + draw(i, 'since', 80))::TEXT AS since,
+       100 + draw(i, 'cents', 10_000) AS cents
+FROM numbers(500_000);
+
+CREATE VIEW members AS
+SELECT email_of(i) AS email, given_name(i) || ' ' || family_name(i) AS name,
+       pick(i, 'plan', ['free', 'plus', 'team']) AS plan
+FROM numbers(getvariable('rows') // 2);
 
 -- Sources of n rows.
 
@@ -123,3 +134,12 @@ SELECT i AS basket_id, draw(i, 'customer', 100_000) AS customer_id,
        array_to_string([sku_of(draw(i * 5 + k, 'sku', 10_000)) || ':' || (1 + draw(i * 5 + k, 'qty', 12))
                         FOR k IN range(1 + draw(i, 'items', 5))], ';') AS items
 FROM numbers(n);
+
+CREATE MACRO sales(n) AS TABLE
+SELECT i AS sale_id, draw(i, 'item', 50_000) AS item, day_of(80 + draw(i, 'day', 900))::TEXT AS day,
+       1 + draw(i, 'qty', 20) AS qty
+FROM numbers(n);
+
+CREATE MACRO logins(n) AS TABLE
+SELECT i AS login_id, if(draw(i, 'typed', 5) = 0, ' ' || upper(email), email) AS email
+FROM (SELECT i, email_of(1 + draw(i, 'member', getvariable('rows') * 5 // 9)) AS email FROM numbers(n));

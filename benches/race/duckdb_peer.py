@@ -5,9 +5,10 @@ from pathlib import Path
 # Joins run as written, with the right side hashed: the optimiser misjudges the length of a CSV file.
 SETTINGS = """
     SET disabled_optimizers = 'join_order, build_side_probe_side';
+    SET asof_loop_join_threshold = 0;
     SET preserve_insertion_order = false;
     SET enable_progress_bar = false"""
-INTS = ["customer_id", "account_id", "qty", "card", "correct", "wrong", "level"]
+INTS = ["customer_id", "account_id", "qty", "card", "correct", "wrong", "level", "item"]
 TYPES = dict.fromkeys(INTS, "BIGINT")
 TYPES |= {"price": "DECIMAL(7, 2)", "discount": "DECIMAL(4, 2)", "terms": "INT", "paid": "DATE"}
 
@@ -83,6 +84,12 @@ QUERIES = {
     "thrash": """
         SELECT reading_id, site, level - bias AS level
         FROM readings JOIN devices USING (serial)""",
+    "history": """
+        SELECT sale_id, day, qty * cents AS cents
+        FROM sales ASOF JOIN prices ON sales.item = prices.item AND day >= since""",
+    "emails": """
+        SELECT login_id, name, coalesce(plan, 'guest') AS plan
+        FROM logins LEFT JOIN members ON members.email = lower(trim(logins.email))""",
     "explode": """
         SELECT basket_id, customer_id, line, split_part(item, ':', 1) AS sku, split_part(item, ':', 2)::INT AS qty
         FROM (SELECT basket_id, customer_id, unnest(list) AS item, generate_subscripts(list, 1) AS line

@@ -14,6 +14,8 @@ REFERENCE = {
     "rates": "currency TEXT, valid_from TEXT, rate_ppm INTEGER, PRIMARY KEY (currency, valid_from)",
     "accounts": "id INTEGER PRIMARY KEY, owner TEXT, tier INTEGER",
     "devices": "serial TEXT PRIMARY KEY, site TEXT, bias INTEGER",
+    "prices": "item INTEGER, since TEXT, cents INTEGER, PRIMARY KEY (item, since)",
+    "members": "email TEXT PRIMARY KEY, name TEXT, plan TEXT",
 }
 ORDERS = (
     "order_id INTEGER PRIMARY KEY, customer_id INTEGER, sku TEXT, qty INTEGER,"
@@ -31,6 +33,8 @@ SOURCES = {
     "clicks.jsonl.gz": 1,
     "readings.csv": 1,
     "baskets.csv": 1,
+    "sales.csv": 1,
+    "logins.csv": 1,
 }
 ANSWERS = ", ".join(
     f"pick(response_id, 'q{n}', ['yes', 'no', 'often', 'never']) AS q{n}"

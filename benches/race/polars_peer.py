@@ -150,6 +150,18 @@ def thrash() -> pl.LazyFrame:
     return rows.select("reading_id", "site", col.level - col.bias)
 
 
+def history() -> pl.LazyFrame:
+    rows = csv("sales", item=pl.Int64, qty=pl.Int64, day=pl.Date).with_row_index().sort("day")
+    prices = table("prices").with_columns(col.since.str.to_date("%Y-%m-%d")).sort("since")
+    rows = rows.join_asof(prices, left_on="day", right_on="since", by="item", check_sortedness=False)
+    return rows.sort("index").select("sale_id", "day", cents=col.qty * col.cents)
+
+
+def emails() -> pl.LazyFrame:
+    rows = csv("logins").with_columns(col.email.str.strip_chars().str.to_lowercase())
+    return look_up(rows, "members", "email", "email").select("login_id", "name", col.plan.fill_null("guest"))
+
+
 def explode() -> pl.LazyFrame:
     rows = csv("baskets").with_columns(col("items").str.split(";"))
     rows = rows.with_columns(line=pl.int_ranges(1, col("items").list.len() + 1)).explode("items", "line")
@@ -175,8 +187,6 @@ def sqlite() -> dict[str, pl.DataFrame]:
     return {"sales": sales.collect()}
 
 
-TO_FILE: dict[str, Callable[[], pl.LazyFrame]] = {
-    job.__name__: job
-    for job in (enrich, asof, cleanse, sparse, wide, quoted, money, regex, jsonl, thrash, explode)
-}
+FILE_JOBS = (enrich, asof, cleanse, sparse, wide, quoted, money, regex, jsonl, thrash, history, emails, explode)
+TO_FILE: dict[str, Callable[[], pl.LazyFrame]] = {job.__name__: job for job in FILE_JOBS}
 TO_TABLES = {"load": load, "sqlite": sqlite}
