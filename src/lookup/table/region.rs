@@ -11,7 +11,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Up to this size, ordinary pages do. Beyond it, room costs nothing until it is used.
 const SMALL: usize = 1 << 20;
-const STEP: usize = 256 << 20;
+/// The most room that is added beyond a doubling. Address space can be limited too.
+const MOST_SPARE: usize = 64 << 20;
 
 #[derive(Debug, Default)]
 pub struct Region<T> {
@@ -47,7 +48,7 @@ impl<T: Pod> Region<T> {
 
     #[cold]
     fn grow(&mut self, needed: usize) -> &mut MmapMut {
-        let mut memory = map(if needed <= SMALL { SMALL } else { STEP.max(2 * needed) });
+        let mut memory = map(if needed <= SMALL { SMALL } else { 2 * needed + (6 * needed).min(MOST_SPARE) });
         memory[..self.bytes()].copy_from_slice(bytemuck::cast_slice(self));
         self.memory.insert(memory)
     }
