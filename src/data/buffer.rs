@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Value;
-use crate::{Error, Result};
+use crate::Result;
 
 /// Rows of one width, stored one after another. It can be cleared and filled again.
 #[derive(Debug, Default, Clone)]
@@ -81,13 +81,5 @@ impl RowBuffer {
         self.cells.clear();
         self.text.clear();
         self.blobs.clear();
-    }
-}
-
-impl Value<'_> {
-    /// The error for a container where only a single value fits: a CSV field or an SQL value.
-    pub fn not_single(self) -> Error {
-        Error::row(format!("the {} {} is not a single value", self.kind().name(), self.quoted()))
-            .remedy("pick one of its parts, or turn it into text with to_json()")
     }
 }

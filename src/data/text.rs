@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Write};
 
 use super::Value;
+use crate::Error;
 
 impl Display for Value<'_> {
     /// Null is empty, as in a CSV field. Containers are written as a script would write them.
@@ -67,6 +68,12 @@ impl<'a> Value<'a> {
             Some((end, _)) => format!("{}…", &literal[..end]),
             None => literal,
         }
+    }
+
+    /// The error for a container where only a single value fits: a CSV field or an SQL value.
+    pub fn not_single(self) -> Error {
+        Error::row(format!("the {} {} is not a single value", self.kind().name(), self.quoted()))
+            .remedy("pick one of its parts, or turn it into text with to_json()")
     }
 }
 

@@ -163,7 +163,7 @@ fn part_of_null(key: Value) -> Result<Value> {
 
 fn property<'a>(cx: &'a Context, value: Value<'a>, name: &str) -> Result<Value<'a>> {
     if let Some(builtin) = select(named(name), &[value]) {
-        // Compiled code changes an array in place unless it is shared, and takes no part of it to share it.
+        // Compiled code assumes that a field is not the array itself, which it may go on to change in place.
         return builtin.call(cx, &[value]).map(|part| match part {
             Value::Array(items) => Value::Array(cx.arena.alloc_slice_copy(items)),
             other => other,

@@ -116,7 +116,7 @@ pub(super) fn to_float(number: Decimal) -> f64 {
 }
 
 /// Reads digits with an optional sign, point and exponent, if all of them fit.
-pub(super) fn parse(text: &str) -> Option<Decimal> {
+pub(crate) fn parse(text: &str) -> Option<Decimal> {
     let (base, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let base = Decimal::from_str_exact(base).ok().filter(|_| !base.contains('_'))?;
     let scale = i64::from(base.scale()) - i64::from(exponent.parse::<i32>().ok()?);

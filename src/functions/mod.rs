@@ -13,7 +13,7 @@ mod context;
 mod convert;
 mod date_text;
 mod dates;
-mod decimal;
+pub(crate) mod decimal;
 mod hashes;
 pub(crate) mod json;
 mod numbers;

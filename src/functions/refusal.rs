@@ -64,6 +64,7 @@ fn advise(error: Error, name: &str, args: &[Kinds]) -> Error {
 /// The changes of an argument's kind that would make the call fit, the likeliest first.
 fn remedies(name: &str, args: &[Kinds]) -> Vec<&'static str> {
     let has = |kinds: Kinds| args.iter().any(|arg| arg.overlaps(kinds));
+    // Whether an overload would admit the call if one argument, or all, had `to` in place of `from`.
     let fits_if = |from: Kinds, to: Kinds| {
         let changed = |arg: &Kinds| if arg.overlaps(from) { arg.without(from) | to } else { *arg };
         let fits = |builtin: &&Builtin, change_all: bool, only: usize| {

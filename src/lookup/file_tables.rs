@@ -80,7 +80,7 @@ impl FileTables {
 
         let spelt = users.iter().flat_map(|sql| column_names(sql)).collect();
         let source = Source::open(job, &key, spec, &Needs { names: spelt, rows: true }, databases)?;
-        self.sources.extend(source.files());
+        self.sources.extend_from_slice(source.files());
 
         let names: Vec<String> = source.columns().iter().map(|column| column.name.clone()).collect();
         let declared = source

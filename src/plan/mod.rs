@@ -61,7 +61,7 @@ impl Plan {
         // A rehearsal shows what would keep a load from being resumed.
         let resume = options.resume || purpose != Purpose::Run;
         let restart = has_checkpoint
-            .then(|| Restart::open(&job, &databases, &texts, &source.files(), resume))
+            .then(|| Restart::open(&job, &databases, &texts, source.files(), resume))
             .transpose()?;
         let resumed = restart.as_ref().and_then(Restart::resumed);
         let resuming = resumed.is_some();

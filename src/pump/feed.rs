@@ -23,25 +23,10 @@ enum Origin {
 }
 
 impl Feed {
-    pub fn new(mut reader: Reader, plan: &Plan) -> Self {
-        let origin = if plan.job.source.path.as_deref().is_some_and(is_not_a_file) {
-            let (sender, receiver) = sync_channel(2);
-            std::thread::spawn(move || {
-                loop {
-                    let mut chunk = Chunk::default();
-                    let Some(next) = reader.read(&mut chunk).map(|more| more.then_some(chunk)).transpose()
-                    else {
-                        break;
-                    };
-                    if next.is_err() | sender.send(next).is_err() {
-                        break;
-                    }
-                }
-            });
-            Origin::Stream(receiver)
-        } else {
-            Origin::Direct(reader)
-        };
+    pub fn new(reader: Reader, plan: &Plan) -> Self {
+        let is_stream = plan.job.source.path.as_deref().is_some_and(is_not_a_file);
+        let origin =
+            if is_stream { Origin::Stream(read_in_background(reader)) } else { Origin::Direct(reader) };
         Self { state: Mutex::new((Some(origin), 0)), monitor: plan.options.monitor.clone() }
     }
 
@@ -66,4 +51,21 @@ impl Feed {
         *ticket += 1;
         read.map(|more| more.then_some(())).transpose().map(|read| (*ticket - 1, read))
     }
+}
+
+/// The chunks, up to the first failure.
+fn read_in_background(mut reader: Reader) -> Receiver<Result<Chunk>> {
+    let (sender, receiver) = sync_channel(2);
+    std::thread::spawn(move || {
+        let mut chunk = Chunk::default();
+        while let Some(next) =
+            reader.read(&mut chunk).map(|more| more.then(|| std::mem::take(&mut chunk))).transpose()
+        {
+            let has_failed = next.is_err();
+            if sender.send(next).is_err() || has_failed {
+                break;
+            }
+        }
+    });
+    receiver
 }

@@ -1,12 +1,12 @@
 //! What happens in source order: writing, counting, the limit on rejects, commits, and publishing.
 
 use super::runner::{Ending, Runner};
+use super::segment::Segment;
 use crate::compile::ir::{Phase, Span};
 use crate::data::Owned;
 use crate::job::{Job, RejectLimit};
 use crate::lookup::Tally;
 use crate::plan::{Plan, When};
-use crate::read::Rows;
 use crate::report::grouped;
 use crate::restart::Position;
 use crate::runtime::{Session, SourceRow};
@@ -27,33 +27,6 @@ pub(crate) struct Ledger<'r> {
     gave_up_at: Option<Span>,
     /// The reject file's lines since the last commit.
     uncommitted_rejects: Vec<u8>,
-}
-
-/// What became of some consecutive source rows. What they wrote is in a `Batch`.
-#[derive(Default)]
-pub(crate) struct Segment {
-    pub rows: RowCounts,
-    pub tally: Tally,
-    pub reject_lines: Vec<u8>,
-    /// The first and the last reject, each with its place in the source.
-    pub first_reject: Option<String>,
-    pub last_reject: Option<Error>,
-    /// The last row called `stop()`.
-    pub stopped: bool,
-    /// What ended the run, after the rows that are counted.
-    pub failure: Option<Error>,
-    pub gave_up_at: Option<Span>,
-}
-
-impl Segment {
-    pub fn reject(&mut self, rows: &Rows, index: usize, error: Error, job: &Job) {
-        let reason = job.params.redact(&error.brief());
-        rows.write_reject(index, &reason, &mut self.reject_lines);
-        let origin = rows.origin(index);
-        self.rows.rejected += 1;
-        self.first_reject.get_or_insert_with(|| format!("{origin}: {reason}"));
-        self.last_reject = Some(error.during(origin));
-    }
 }
 
 impl<'r> Ledger<'r> {
@@ -118,22 +91,14 @@ impl<'r> Ledger<'r> {
         batch.clear();
         let too_many = segment.rows.rejected > Self::allowance(job, self.rows.rejected);
         self.rows += segment.rows;
-        self.rows.written = self.outputs.counts[0].0;
+        self.rows.written = self.outputs.written_to_destination();
         self.tally.add(segment.tally);
         self.stopped |= segment.stopped;
         self.first_reject = self.first_reject.take().or(segment.first_reject);
         self.gave_up_at = self.gave_up_at.or(segment.gave_up_at);
         options.monitor.update(|progress| progress.rows = self.rows);
         if let Some(last) = segment.last_reject.filter(|_| too_many) {
-            return Err(match job.errors {
-                None => last
-                    .into_kind(ErrorKind::Failure)
-                    .remedy(format!("to set such rows aside and go on, {}", job.how_to_keep_rejects())),
-                Some(_) => self.too_many_rejects(&format!(
-                    "the rejects exceed the limit of {}",
-                    grouped(self.rows.rejected - 1)
-                )),
-            });
+            return Err(self.one_reject_too_many(last));
         }
         segment.failure.map_or(Ok(()), Err)?;
         if let (Some(restart), Some(every)) = (restart, job.destination.commit_every) {
@@ -196,6 +161,17 @@ impl<'r> Ledger<'r> {
         if self.plan.position.rejected > 0 { " since the resume" } else { "" }
     }
 
+    /// The failure of a run whose allowance of rejects did not cover `last`.
+    fn one_reject_too_many(&mut self, last: Error) -> Error {
+        let job = &self.plan.job;
+        if job.errors.is_none() {
+            let remedy = format!("to set such rows aside and go on, {}", job.how_to_keep_rejects());
+            return last.into_kind(ErrorKind::Failure).remedy(remedy);
+        }
+        self.too_many_rejects(&format!("the rejects exceed the limit of {}", grouped(self.rows.rejected - 1)))
+    }
+
+    /// Publishes the reject file, and gives the failure that points to it.
     fn too_many_rejects(&mut self, message: &str) -> Error {
         let job = &self.plan.job;
         let since = self.since_resume();

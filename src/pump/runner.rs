@@ -132,6 +132,7 @@ impl<'r> Runner<'r> {
         }
     }
 
+    /// Runs rows on one engine until one ends unusually or `next` gives none. `start` follows along.
     #[inline]
     fn attempt<'a>(
         &mut self,
@@ -159,7 +160,7 @@ impl<'r> Runner<'r> {
             exit: None,
             trace: self.trace.as_mut(),
         };
-        let emits = phase == Phase::Row && program.effects.emits.is_none();
+        let emits_at_end = phase == Phase::Row && program.effects.emits.is_none();
 
         match (self.native, &mut self.interpreter) {
             (Some(native), _) if !self.interpreted => {
@@ -167,7 +168,7 @@ impl<'r> Runner<'r> {
                 let may_go_on = self.stand_in.is_none();
                 loop {
                     native.run(phase, &mut host);
-                    end(&mut host, emits);
+                    end(&mut host, emits_at_end);
                     let is_ordinary = may_go_on
                         && matches!(host.exit, None | Some(Exit::Skip))
                         && !host.stopped
@@ -189,7 +190,7 @@ impl<'r> Runner<'r> {
                     Some(interpreter) => interpreter.run(phase, &mut host),
                     unmade => unmade.insert(Interpreter::new(program, context)?).run(phase, &mut host),
                 }
-                end(&mut host, emits);
+                end(&mut host, emits_at_end);
             }
         }
         self.stopped = host.stopped;
@@ -213,10 +214,10 @@ impl<'r> Runner<'r> {
     }
 }
 
-/// Writes `dst` after a script that ran to its end, if that is how it `emits`.
+/// Writes `dst` after a script that ran to its end, unless the script calls `emit()` itself.
 #[inline(always)]
-fn end(host: &mut Host, emits: bool) {
-    if emits
+fn end(host: &mut Host, emits_at_end: bool) {
+    if emits_at_end
         && host.exit.is_none()
         && let Err(error) = host.emit()
     {

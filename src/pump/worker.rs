@@ -1,70 +1,38 @@
 //! One thread's work: chunk after chunk, each in as few segments as memory and commits allow.
 
-use std::ops::Range;
-
-use super::feed::Feed;
-use super::ledger::{Ledger, Segment};
+use super::crew::Shared;
+use super::ledger::Ledger;
 use super::lookahead::Lookahead;
-use super::runner::{Ending, Runner, StandIn};
+use super::runner::{Ending, Runner};
 use super::schedule::Schedule;
-use super::threads::Seats;
+use super::segment::{Pending, Segment};
 use super::turnstile::Turnstile;
 use crate::compile::ir::Phase;
 use crate::data::Arena;
 use crate::functions::Context;
-use crate::lookup::{BLOCK, Picked};
-use crate::native::Native;
 use crate::plan::Plan;
-use crate::read::{Chunk, Decoder, Rows};
-use crate::runtime::{Session, SourceRow, State};
+use crate::read::{self, Chunk, Rows};
+use crate::runtime::{Session, SourceRow};
 use crate::write::{Batch, Outputs};
 use crate::{Error, ErrorKind, Result};
 
-/// A segment ends once it holds this much, so rows that emit many rows need no more memory.
-const MAX_SEGMENT_BYTES: usize = 4 << 20;
-
-/// The most rows that run straight on. It divides `BLOCK`, so no block's start is passed over.
-const STRETCH: usize = BLOCK / 4;
-
-/// What all the threads of a run use.
-pub(crate) struct Shared<'r> {
-    pub plan: &'r Plan,
-    pub schedule: &'r Schedule,
-    pub native: Option<&'r Native<'r>>,
-    pub stand_in: Option<&'r dyn StandIn>,
-    pub feed: Feed,
-    pub decoder: Decoder,
-    /// The records to run, counted from 0.
-    pub window: Range<u64>,
-    /// The number of records in the chunks so far, if anything depends on it.
-    pub numbering: Option<Turnstile<u64>>,
-    /// `None` if the source has a thread of its own, whose processor a worker would mistake for a free one.
-    pub seats: Option<Seats>,
-    /// An empty batch, for each thread to copy.
-    pub batch: Batch,
-    pub ledger: Turnstile<Ledger<'r>>,
-}
-
-pub(crate) struct Worker<'w, 'r> {
-    shared: &'w Shared<'r>,
-    runner: Runner<'r>,
+pub(super) struct Worker<'w, 'r> {
+    pub shared: &'w Shared<'r>,
+    pub runner: Runner<'r>,
     /// `None` if the threads share the ledger's.
     session: Option<Session>,
-    batch: Batch,
+    pub batch: Batch,
     /// A table refused a row of the last chunk, so it may well refuse one of the next.
     expects_refusal: bool,
     /// For each of `Effects::foreseen`, whether many rows of the last segment called its lookup.
-    is_usual: Vec<bool>,
+    pub is_usual: Vec<bool>,
 }
 
-/// The part of a decoded chunk that is still to run.
-struct Pending<'p, 'a> {
-    rows: &'p Rows<'a>,
-    lookahead: &'p Lookahead<'p>,
-    picked: &'p [Option<Picked<'p>>],
-    /// How many records come before the chunk.
-    before: u64,
-    range: Range<usize>,
+/// What came of writing a segment's rows to the tables all at once.
+enum Bulk {
+    Written(Segment),
+    /// A table refused one. With the error, the rows before it could not be taken out again.
+    Refused(Option<Error>),
 }
 
 impl<'w, 'r> Worker<'w, 'r> {
@@ -111,15 +79,14 @@ impl<'w, 'r> Worker<'w, 'r> {
                 *total += count;
                 *total - count
             });
-        let [start, end] = [shared.window.start, shared.window.end]
-            .map(|bound| bound.saturating_sub(before).min(count) as usize);
         let lookahead = &Lookahead { plan: shared.plan, rows, context };
         let calls = shared.plan.program.effects.foreseen.iter().zip(&self.is_usual);
         let pick = |(call, is_usual): (_, &bool)| {
             (*is_usual && shared.native.is_some()).then(|| lookahead.pick(call))?
         };
         let picked = &Vec::from_iter(calls.map(pick));
-        let mut pending = Pending { rows, lookahead, picked, before, range: start.min(end)..end };
+        let mut pending =
+            Pending { rows, lookahead, picked, before, range: read::within(&shared.window, before, count) };
 
         let mut own = self.session.take();
         let early = own.as_mut().filter(|_| !self.expects_refusal).map(|session| {
@@ -147,50 +114,29 @@ impl<'w, 'r> Worker<'w, 'r> {
         session: &mut Session,
         ledger: &mut Ledger,
     ) -> Result<()> {
-        let plan = self.shared.plan;
-        let row_by_row = matches!(self.shared.schedule, Schedule::RowByRow(_));
-        let mut careful = row_by_row || std::mem::take(&mut self.expects_refusal);
+        let mut row_by_row = matches!(self.shared.schedule, Schedule::RowByRow(_))
+            || std::mem::take(&mut self.expects_refusal);
         if early.is_none() {
             self.anticipate(pending, session);
         }
-        let mut not_undone = None;
+        let mut not_undone: Option<Error> = None;
         while !pending.range.is_empty() && !ledger.is_over() {
-            let allowance = Ledger::allowance(&plan.job, ledger.rows.rejected);
-            let segment = if careful {
+            let allowance = Ledger::allowance(&self.shared.plan.job, ledger.rows.rejected);
+            let segment = if row_by_row {
                 let mut segment = self.segment(pending, session, allowance, Some(&mut ledger.outputs));
                 // A script that draws random values need not be refused again.
-                let refusal = not_undone.take().map(|error: Error| error.into_kind(ErrorKind::Failure));
+                let refusal = not_undone.take().map(|error| error.into_kind(ErrorKind::Failure));
                 segment.failure = segment.failure.or(refusal);
                 segment
             } else {
-                // All rows at once. If that fails, each row by itself shows which one is at fault.
-                let must_undo = plan.job.errors.is_some()
-                    || plan.program.effects.writes.is_some()
-                    || !ledger.outputs.tables().all(|table| table.is_replayable());
-                if must_undo {
-                    plan.databases.savepoint()?;
+                match self.write_in_bulk(pending, early.take(), session, allowance, &mut ledger.outputs)? {
+                    Bulk::Written(segment) => segment,
+                    // Each row by itself shows which one is at fault.
+                    Bulk::Refused(error) => {
+                        (row_by_row, not_undone) = (true, error);
+                        continue;
+                    }
                 }
-                // A segment that ran early did not know how many rejects came before it.
-                let early = early.take().filter(|early| early.rows.rejected <= allowance);
-                let segment = early.unwrap_or_else(|| {
-                    self.batch.clear();
-                    self.segment(pending, session, allowance, None)
-                });
-                let refusal = refusal(ledger.outputs.write_tables(&mut self.batch))?;
-                careful = refusal.is_some();
-                if must_undo {
-                    plan.databases
-                        .release(!careful)
-                        .map_err(|error| segment.failure.clone().unwrap_or(error))?;
-                } else {
-                    not_undone = refusal;
-                }
-                if careful {
-                    roll_back(plan, session, &mut ledger.outputs, 0);
-                    self.batch.clear();
-                    continue;
-                }
-                segment
             };
             pending.range.start += segment.rows.read as usize;
             session.state.keep();
@@ -199,93 +145,43 @@ impl<'w, 'r> Worker<'w, 'r> {
         Ok(())
     }
 
-    /// Runs rows from the start of `pending`. With `tables`, each row is written to them at once.
-    fn segment(
+    /// Writes the next segment to the tables. It runs first, unless it has run `early`.
+    fn write_in_bulk(
         &mut self,
         pending: &Pending,
+        early: Option<Segment>,
         session: &mut Session,
         allowance: u64,
-        mut tables: Option<&mut Outputs>,
-    ) -> Segment {
-        let Pending { rows, picked, before, range, .. } = pending;
+        outputs: &mut Outputs,
+    ) -> Result<Bulk> {
         let plan = self.shared.plan;
-        let done =
-            (before + range.start as u64).saturating_sub(self.shared.window.start) + plan.position.read;
-        let until_commit =
-            plan.job.destination.commit_every.map_or(u64::MAX, |every| every.get() - done % every);
-        // With no table to refuse a row, no row runs again.
-        let is_final = plan.program.effects.changes_state.is_some() && !plan.databases.any_written();
-        let mut segment = Segment::default();
-        let end = range.end.min(range.start.saturating_add(until_commit.try_into().unwrap_or(usize::MAX)));
-        let (mut index, ledger) = (range.start, &self.shared.ledger);
-        while index < end {
-            if index % BLOCK == 0 {
-                picked.iter().flatten().for_each(|picked| picked.warm(index..end.min(index + BLOCK)));
-            }
-            let room = MAX_SEGMENT_BYTES.saturating_sub(segment.reject_lines.len());
-            let has_room = |batch: &Batch, state: &State| batch.bytes() + state.logged_bytes <= room;
-            let ending = plan.options.monitor.check().and_then(|()| match rows.get(index) {
-                Ok(values) => {
-                    let row = SourceRow {
-                        values: Some(values),
-                        number: before + index as u64 + 1,
-                        file: rows.file(),
-                        picked: (picked, index),
-                    };
-                    let mut following = rows.good(index + 1..end.min((index + 1).next_multiple_of(STRETCH)));
-                    let next = |batch: &mut Batch, state: &State, called_skip: bool| {
-                        let goes_on = has_room(batch, state)
-                            && !plan.options.monitor.is_cancelled()
-                            && !ledger.is_closed();
-                        let values = following.next().filter(|_| goes_on)?;
-                        let has_passed = batch.keep_row() && !called_skip;
-                        segment.rows.passed += u64::from(has_passed);
-                        segment.rows.skipped += u64::from(!has_passed);
-                        index += 1;
-                        Some(values)
-                    };
-                    let ending = match &mut tables {
-                        None => self.runner.run_on(Phase::Row, row, session, &mut self.batch, next),
-                        Some(tables) => self.run_and_write(row, session, tables),
-                    };
-                    segment.rows.interpreted += u64::from(self.runner.interpreted);
-                    segment.stopped = self.runner.stopped;
-                    ending.map_err(|error| error.during(rows.origin(index)))
-                }
-                Err(error) if error.kind() == ErrorKind::Row => Ok(Ending::Rejected(error.clone())),
-                Err(error) => Err(error.clone().during(rows.origin(index))),
-            });
-            match ending {
-                Ok(Ending::Passed) => segment.rows.passed += 1,
-                Ok(Ending::Skipped) => segment.rows.skipped += 1,
-                Ok(Ending::Rejected(error)) => segment.reject(rows, index, error, &plan.job),
-                Err(error) => segment.failure = Some(error),
-            }
-            self.batch.keep_row();
-            if is_final {
-                session.state.keep();
-            }
-            if segment.stopped
-                || segment.failure.is_some()
-                || segment.rows.rejected > allowance
-                || !has_room(&self.batch, &session.state)
-                || ledger.is_closed()
-            {
-                break;
-            }
-            index += 1;
+        let must_undo = plan.job.errors.is_some()
+            || plan.program.effects.writes.is_some()
+            || !outputs.tables().all(|table| table.is_replayable());
+        if must_undo {
+            plan.databases.savepoint()?;
         }
-        segment.rows.read = segment.rows.passed + segment.rows.skipped + segment.rows.rejected;
-        segment.tally = session.lookups.take_tally();
-        for (call, is_usual) in plan.program.effects.foreseen.iter().zip(&mut self.is_usual) {
-            *is_usual = 2 * segment.tally.calls(call.lookup) >= segment.rows.read;
+        // A segment that ran early did not know how many rejects came before it.
+        let segment = early.filter(|early| early.rows.rejected <= allowance).unwrap_or_else(|| {
+            self.batch.clear();
+            self.segment(pending, session, allowance, None)
+        });
+        let refusal = refusal(outputs.write_tables(&mut self.batch))?;
+        if must_undo {
+            plan.databases
+                .release(refusal.is_none())
+                .map_err(|error| segment.failure.clone().unwrap_or(error))?;
         }
-        segment.gave_up_at = self.runner.gave_up_at;
-        self.batch.seal();
-        segment
+        if refusal.is_none() {
+            return Ok(Bulk::Written(segment));
+        }
+        roll_back(plan, session, outputs, 0);
+        self.batch.clear();
+        Ok(Bulk::Refused(refusal.filter(|_| !must_undo)))
     }
 
-    fn run_and_write(
+    /// Runs one row and writes it to the tables. If one of them refuses it, the row is rejected.
+    pub(super) fn run_and_write(
         &mut self,
         row: SourceRow,
         session: &mut Session,
@@ -294,12 +190,12 @@ impl<'w, 'r> Worker<'w, 'r> {
         let plan = self.shared.plan;
         // Without `[errors]`, a refused row ends the run, which undoes everything.
         let survivable = plan.job.errors.is_some();
-        let state = session.state.mark();
+        let mark = session.state.mark();
         if survivable {
             plan.databases.savepoint()?;
         }
         let ending = self.runner.run(Phase::Row, row, session, &mut self.batch)?;
-        let Some(refusal) = write_row(plan, session, tables, &mut self.batch, state, survivable)? else {
+        let Some(refusal) = write_row(plan, session, tables, &mut self.batch, mark, survivable)? else {
             return Ok(ending);
         };
         self.batch.undo_row();
@@ -307,22 +203,22 @@ impl<'w, 'r> Worker<'w, 'r> {
         Ok(Ending::Rejected(refusal))
     }
 
-    fn anticipate(&self, Pending { lookahead, range, .. }: &Pending, session: &mut Session) {
+    fn anticipate(&self, pending: &Pending, session: &mut Session) {
         match self.shared.stand_in {
             Some(stand_in) => stand_in.next_chunk(),
-            None => lookahead.announce(range.clone(), &mut session.lookups),
+            None => pending.lookahead.announce(pending.range.clone(), &mut session.lookups),
         }
     }
 }
 
 /// Writes one source row's batch to the tables, and ends its savepoint. If a table refuses it, this gives
-/// the error, and takes the state back to the mark `state`.
+/// the error, and takes the state back to `mark`.
 pub(crate) fn write_row(
     plan: &Plan,
     session: &mut Session,
     tables: &mut Outputs,
     batch: &mut Batch,
-    state: usize,
+    mark: usize,
     has_savepoint: bool,
 ) -> Result<Option<Error>> {
     let refusal = refusal(tables.write_tables(batch))?;
@@ -330,14 +226,14 @@ pub(crate) fn write_row(
         plan.databases.release(refusal.is_none())?;
     }
     session.lookups.destinations_changed(&plan.catalog);
-    Ok(refusal.inspect(|_| roll_back(plan, session, tables, state)))
+    Ok(refusal.inspect(|_| roll_back(plan, session, tables, mark)))
 }
 
 /// Brings what the run remembers in line with databases that were rolled back.
-fn roll_back(plan: &Plan, session: &mut Session, outputs: &mut Outputs, state: usize) {
+fn roll_back(plan: &Plan, session: &mut Session, outputs: &mut Outputs, mark: usize) {
     outputs.rolled_back();
     session.lookups.rolled_back(&plan.catalog);
-    session.state.undo_to(state);
+    session.state.undo_to(mark);
 }
 
 /// The error, if a table refused a row.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use bytesize::ByteSize;
 
 use super::chunk::{Chunk, Feed, Layout, count_lines};
+use super::header;
 use super::stream::Stream;
 use crate::{Error, Result};
 
@@ -145,7 +146,7 @@ impl Cutter {
         if self.pending.len() > self.record_size {
             return self.too_long();
         }
-        Error::failure(format!("{} is empty: it has not even a header", self.file))
+        header::empty_file(&self.file)
     }
 
     fn too_long(&self) -> Error {

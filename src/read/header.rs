@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::chunk::count_lines;
-use super::files::Request;
 use super::names;
+use super::part::Request;
 use crate::{Error, Result};
 
 /// How many lines that are not empty are looked at.
@@ -58,6 +58,10 @@ impl Shape {
             .find(|&&position| !is_blank(position))
             .map_or(Ok(()), |&position| Err(unnamed_value(position)))
     }
+}
+
+pub(super) fn empty_file(file: &str) -> Error {
+    Error::failure(format!("{file} is empty: it has not even a header"))
 }
 
 pub(super) fn unnamed_value(position: usize) -> Error {
@@ -136,7 +140,7 @@ fn numbered(position: usize) -> String {
     format!("column_{}", position + 1)
 }
 
-/// Whether an empty row stands above a line that is not the first.
+/// Whether an empty row stands above the line at `index`, which must not be the first.
 fn is_set_apart(lines: &[Line], index: usize) -> bool {
     let above = &lines[index - 1];
     let inner_ends: u64 = above.cells.iter().map(|cell| count_lines(cell.as_bytes())).sum();

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use bumpalo::collections::Vec as ArenaVec;
 use foldhash::HashMap;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::chunk::{self, Chunk, Lines, Origin};
 use super::cut::Cutter;
-use super::files::{Part, Request};
+use super::part::{Part, Request};
 use super::{names, stream};
 use crate::data::{Arena, Column, Kinds, Value};
 use crate::functions::json;
@@ -48,48 +48,19 @@ impl Layout {
     }
 }
 
+/// The keys of the first lines, in order, each with the kinds of its values.
+type Seen<'a> = IndexMap<&'a str, Kinds, foldhash::fast::RandomState>;
+
 pub(super) fn open(mut cutter: Cutter, file: &str, request: &Request) -> Result<Part> {
-    let (start, arena) = (cutter.peek(chunk::Layout::Jsonl(Layout::default()), SAMPLE_BYTES)?, Arena::new());
-    let no_columns = Layout::default();
+    let start = cutter.peek(chunk::Layout::Jsonl(Layout::default()), SAMPLE_BYTES)?;
+    let (no_columns, arena) = (Layout::default(), Arena::new());
     let records = Records::new(&start, &no_columns, &arena);
-    let mut seen: IndexMap<&str, Kinds, foldhash::fast::RandomState> = IndexMap::default();
-    for index in 0..records.len() {
-        for &(key, json) in records.members(index).unwrap_or_default() {
-            let kinds = seen.entry(key).or_insert(Kinds::NULL);
-            *kinds = *kinds | likely_kinds(json);
-        }
-        request.admit_columns(if request.spec.columns.is_some() { 0 } else { seen.len() }, file)?;
-    }
-    if let Some(Err(error)) = (seen.is_empty() && records.len() > 0).then(|| records.members(0)) {
-        let error = error.during(records.origin(0)).into_kind(ErrorKind::Failure);
-        return Err(error.remedy("JSON Lines has one whole object on each line, and no array around them"));
-    }
-    let names = request.expected.as_ref().or(request.spec.columns.as_ref()).cloned().unwrap_or_else(|| {
-        let mut names: Vec<String> = seen.keys().map(|&key| key.into()).collect();
-        names::adopt(&mut names, &request.needed);
-        // An empty file has no keys to show, and any will do.
-        if names.is_empty() {
-            indexmap::IndexSet::<_>::from_iter(request.needed.clone()).into_iter().collect()
-        } else {
-            names
-        }
-    });
-    let key = |name: &String| match seen.contains_key(name.as_str()) {
-        false if let [index] = names::matches(name, seen.keys().copied())[..] => {
-            seen.get_index(index).map(|(key, _)| key.to_string())
-        }
-        _ => None,
-    };
-    let keys: Vec<String> = names
-        .iter()
-        .map(|name| key(name).filter(|key| !names.contains(key)).unwrap_or_else(|| name.clone()))
-        .collect();
+    let seen = survey(&records, file, request)?;
+    let names = column_names(&seen, request);
+    let keys: Vec<String> = names.iter().map(|name| key_of(name, &names, &seen).into()).collect();
     let likely = |key: &str| seen.get(key).copied().filter(|&kinds| kinds != Kinds::NULL).unwrap_or(KINDS);
-    let columns = names
-        .into_iter()
-        .zip(&keys)
-        .map(|(name, key)| Column { name, kinds: KINDS, likely: likely(key) })
-        .collect();
+    let column = |(name, key): (String, &String)| Column { name, kinds: KINDS, likely: likely(key) };
+    let columns = names.into_iter().zip(&keys).map(column).collect();
     let layout = Layout {
         columns: keys.iter().cloned().zip(0..).collect(),
         keys,
@@ -98,6 +69,49 @@ pub(super) fn open(mut cutter: Cutter, file: &str, request: &Request) -> Result<
     cutter.layout = Arc::new(chunk::Layout::Jsonl(layout));
     let record_bytes = start.bytes.len().checked_div(records.len());
     Ok(Part { columns, record_bytes, ..Part::of_text(Vec::new(), cutter) })
+}
+
+fn survey<'a>(records: &Records<'a>, file: &str, request: &Request) -> Result<Seen<'a>> {
+    let mut seen = Seen::default();
+    for index in 0..records.len() {
+        for &(key, json) in records.members(index).unwrap_or_default() {
+            let kinds = seen.entry(key).or_insert(Kinds::NULL);
+            *kinds = *kinds | likely_kinds(json);
+        }
+        if request.spec.columns.is_none() {
+            request.admit_columns(seen.len(), file)?;
+        }
+    }
+    if let Some(Err(error)) = (seen.is_empty() && records.len() > 0).then(|| records.members(0)) {
+        let error = error.during(records.origin(0)).into_kind(ErrorKind::Failure);
+        return Err(error.remedy("JSON Lines has one whole object on each line, and no array around them"));
+    }
+    Ok(seen)
+}
+
+fn column_names(seen: &Seen, request: &Request) -> Vec<String> {
+    if let Some(names) = request.expected.as_ref().or(request.spec.columns.as_ref()) {
+        return names.clone();
+    }
+    // An empty file has no keys to show, and any will do.
+    if seen.is_empty() {
+        return IndexSet::<_>::from_iter(request.needed.clone()).into_iter().collect();
+    }
+    let mut names: Vec<String> = seen.keys().map(|&key| key.into()).collect();
+    names::adopt(&mut names, &request.needed);
+    names
+}
+
+/// How the file spells the column `name`. A key that is the name of another column is not taken.
+fn key_of<'a>(name: &'a str, names: &[String], seen: &Seen<'a>) -> &'a str {
+    if !seen.contains_key(name)
+        && let [index] = names::matches(name, seen.keys().copied())[..]
+        && let Some((key, _)) = seen.get_index(index)
+        && !names.iter().any(|other| other == key)
+    {
+        return key;
+    }
+    name
 }
 
 fn likely_kinds(json: &str) -> Kinds {

@@ -11,7 +11,9 @@ mod join;
 mod jsonl;
 mod names;
 pub(crate) mod packed;
+mod part;
 mod query;
+mod reader;
 mod rejects;
 mod replay;
 mod rows;
@@ -21,21 +23,22 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::path::PathBuf;
 
 pub(crate) use chunk::Chunk;
 pub(crate) use field::Spelling;
+pub(crate) use reader::{Reader, window, within};
 pub(crate) use replay::Recording;
 pub(crate) use rows::{Decoder, Rows};
 pub(crate) use spool::Spool;
 
-use crate::data::{Arena, Column};
+use crate::data::Column;
 use crate::job::{Job, Key, SourceSpec};
 use crate::sqlite::Databases;
 use crate::{Error, Result};
-use chunk::{Feed, Records};
+use chunk::Feed;
 use field::{Field, Survey};
 
 /// What the rest of the job asks of a source.
@@ -81,11 +84,12 @@ impl Source {
         }
         // The pump numbers the rows of the main source, and keeps to its window.
         if key != ["source"] {
-            source.keep_window(spec);
+            source.window = window(spec);
         }
         Ok(source)
     }
 
+    /// The source that `spec` names, without its join or its declared types.
     fn open_single(
         job: &Job,
         key: Key,
@@ -134,12 +138,6 @@ impl Source {
         Ok(())
     }
 
-    fn keep_window(&mut self, spec: &SourceSpec) {
-        if spec.first_row.is_some() || spec.last_row.is_some() {
-            self.window = Some(spec.first_row.unwrap_or(1) - 1..spec.last_row.unwrap_or(u64::MAX));
-        }
-    }
-
     /// The columns as the header names them, or as the job does if it spells a name differently.
     /// A name may occur twice.
     pub fn columns(&self) -> &[Column] {
@@ -163,8 +161,8 @@ impl Source {
     }
 
     /// The files that are read, which no output may replace.
-    pub fn files(&self) -> Vec<PathBuf> {
-        self.files.clone()
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
     }
 
     pub fn estimated_rows(&self) -> Option<u64> {
@@ -179,66 +177,11 @@ impl Source {
     /// Starts reading. Decoded rows hold just the columns in `used` (ascending positions), in that
     /// order; declared types are checked in all columns. Chunks are about `chunk_bytes` long.
     pub fn start(mut self, used: &[usize], chunk_bytes: usize) -> Result<(Reader, Decoder)> {
-        let mut reader =
-            Reader { feed: self.feed, chunk_bytes, ahead: VecDeque::new(), window: self.window, records: 0 };
+        let mut reader = Reader::new(self.feed, chunk_bytes, self.window);
         let mut survey = Survey::new(&self.fields);
-        let mut arena = Arena::new();
-        while survey.wants_more() {
-            // A failure waits its turn, behind the rows before it.
-            let mut chunk = Chunk::default();
-            match reader.cut(&mut chunk) {
-                Ok(true) => survey.add(&Records::new(&chunk, &arena)),
-                Ok(false) => break,
-                Err(error) => {
-                    reader.ahead.push_back(Err(error));
-                    break;
-                }
-            }
-            reader.ahead.push_back(Ok(chunk));
-            arena.reset();
-        }
+        reader.look_ahead(&mut survey);
         let tallies = survey.finish();
         field::settle(&mut self.fields, tallies);
         Ok((reader, Decoder::new(self.fields, used)))
-    }
-}
-
-/// The part of reading that must happen in order. It is `Send`.
-pub(crate) struct Reader {
-    feed: Box<dyn Feed>,
-    chunk_bytes: usize,
-    /// What was read to settle the spellings.
-    ahead: VecDeque<Result<Chunk>>,
-    window: Option<Range<u64>>,
-    /// How many records have been cut. They are counted only for a window.
-    records: u64,
-}
-
-impl Reader {
-    /// Fills `chunk` with the next whole records, reusing its memory. False at the end.
-    pub fn read(&mut self, chunk: &mut Chunk) -> Result<bool> {
-        let Some(ahead) = self.ahead.pop_front() else { return self.cut(chunk) };
-        *chunk = ahead?;
-        Ok(true)
-    }
-
-    fn cut(&mut self, chunk: &mut Chunk) -> Result<bool> {
-        chunk.window = None;
-        let Some(window) = &self.window else { return self.feed.read(chunk, self.chunk_bytes) };
-        while self.records < window.end && self.feed.read(chunk, self.chunk_bytes)? {
-            let (before, count) = (self.records, Records::new(chunk, &Arena::new()).len() as u64);
-            self.records += count;
-            if self.records > window.start {
-                let [start, end] = [window.start, window.end].map(|at| at.saturating_sub(before).min(count));
-                chunk.window = Some(start as usize..end as usize);
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// How much of the source has been read, from 0 to 1, if its size is known.
-    pub fn progress(&self) -> Option<f64> {
-        self.feed.progress()
     }
 }

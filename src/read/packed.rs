@@ -49,17 +49,17 @@ fn take_text<'a>(bytes: &mut &'a [u8]) -> &'a str {
 
 #[inline]
 pub(super) fn put_cell(value: Value, out: &mut Vec<u8>) {
-    let mut put_bytes = |tag, bytes: &[u8]| {
+    let mut put_counted = |tag, bytes: &[u8]| {
         out.push(tag);
         put_bytes(bytes, out);
     };
     match value {
-        Value::Text(text) => put_bytes(TEXT, text.as_bytes()),
-        Value::Blob(bytes) => put_bytes(BLOB, bytes),
+        Value::Text(text) => put_counted(TEXT, text.as_bytes()),
+        Value::Blob(bytes) => put_counted(BLOB, bytes),
         Value::Null => out.push(NULL),
         Value::Int(number) => put_tagged(INT, number.to_le_bytes(), out),
         Value::Float(number) => put_tagged(FLOAT, number.to_le_bytes(), out),
-        other => put_bytes(
+        other => put_counted(
             OTHER,
             &postcard::to_stdvec(&Owned::from(other)).expect("every value can be serialised"),
         ),

@@ -44,13 +44,7 @@ impl Query {
             if !statement.readonly() || statement.column_count() == 0 {
                 return Err(job.mistake(key, "a source's query must be a SELECT"));
             }
-            let is_job_parameter =
-                |index| statement.parameter_name(index).is_some_and(|name| name.starts_with('$'));
-            if !(1..=statement.parameter_count()).all(is_job_parameter) {
-                return Err(job
-                    .mistake(key, "nothing gives this query its arguments")
-                    .remedy("use `$name`, from [params]"));
-            }
+            sqlite::require_filled(&statement, job, key)?;
             sqlite::columns(&statement)
         };
         let key = key.iter().map(|name| name.to_string()).collect();
@@ -91,7 +85,8 @@ impl Query {
         Ok(Source::new(label, columns, Box::new(feed)))
     }
 
-    /// Takes a plain table straight from its pages. `None` if that gave every row; otherwise how many it gave.
+    /// Takes a plain table straight from its pages. Gives the number of rows that the statement has to
+    /// pass over, or `None` if no row is left for it.
     fn copy_from_pages(&self, connection: &Connection, outbox: &mut Outbox) -> Result<Option<u64>> {
         let projection = Projection::of(connection, &self.sql, |_| true);
         let btree = projection.as_ref().and_then(|projection| self.database.btree(connection, projection));

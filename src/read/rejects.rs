@@ -11,8 +11,8 @@ use super::chunk::{self, Chunk};
 use super::csv;
 use super::cut::Cutter;
 use super::field::{self, Field, Spelling};
-use super::files::{Part, Request};
 use super::header::Shape;
+use super::part::{Part, Request};
 use crate::data::{Arena, Kind, Kinds, Type, Value};
 use crate::functions::json;
 use crate::write::file::Dialect;
@@ -157,9 +157,8 @@ pub(super) struct Layout {
 }
 
 pub(super) fn open(mut cutter: Cutter, delimiter: u8, file: &str, request: &Request) -> Result<Part> {
-    let layout = || csv::Layout { delimiter, shape: Shape::default() };
-    let (start, arena, unshaped) =
-        (cutter.peek(chunk::Layout::Csv(layout()), HEADER_BYTES)?, Arena::new(), layout());
+    let start = cutter.peek(chunk::Layout::Csv(csv::Layout::unshaped(delimiter)), HEADER_BYTES)?;
+    let (unshaped, arena) = (csv::Layout::unshaped(delimiter), Arena::new());
     let records = csv::Records::new(&start, &unshaped, &arena);
     if records.len() == 0 {
         return Err(cutter.no_records());

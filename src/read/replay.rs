@@ -24,6 +24,7 @@ impl Recording {
             layout: chunk.layout.clone(),
             file: chunk.file.clone(),
             line: chunk.line,
+            end_line: chunk.end_line,
             window: chunk.window.clone(),
             ..Chunk::default()
         };
@@ -41,7 +42,7 @@ impl Recording {
             Ok(chunk)
         });
         let feed = Box::new(Replay(chunks.chain(self.failure.map(Err))));
-        Reader { feed, chunk_bytes: 0, ahead: Default::default(), window: None, records: 0 }
+        Reader::new(feed, 0, None)
     }
 }
 

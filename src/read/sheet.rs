@@ -8,9 +8,9 @@ use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 use jiff::civil::{DateTime, Time};
 
 use super::batches::{Batches, Producer};
-use super::files::{Part, Request};
 use super::header::{self, Header, Line};
 use super::packed;
+use super::part::{Part, Request};
 use crate::data::{Arena, Value};
 use crate::{Error, Result};
 
@@ -76,7 +76,7 @@ impl Workbook {
                 best = Some((sheet, lines, header));
             }
         }
-        best.ok_or_else(|| Error::failure(format!("{} is empty: it has not even a header", self.file)))
+        best.ok_or_else(|| header::empty_file(&self.file))
     }
 
     fn first_lines(&mut self, sheet: &str, first_row: u64) -> Result<Vec<Line>> {

@@ -20,7 +20,8 @@ pub(crate) struct Sink {
     pub held: Held,
     pub rows: u64,
     /// `rows`, and the length of `held`, after the last source row that was kept.
-    kept: (u64, usize),
+    kept_rows: u64,
+    kept_length: usize,
 }
 
 #[derive(Clone)]
@@ -46,7 +47,7 @@ impl Sink {
     }
 
     pub fn clear(&mut self) {
-        (self.rows, self.kept) = (0, (0, 0));
+        (self.rows, self.kept_rows, self.kept_length) = (0, 0, 0);
         match &mut self.held {
             Held::Bytes(_, bytes) => bytes.clear(),
             Held::Rows(rows) => rows.clear(),
@@ -56,7 +57,8 @@ impl Sink {
 
 impl Batch {
     pub fn new(held: impl IntoIterator<Item = Held>) -> Self {
-        let sinks = held.into_iter().map(|held| Sink { held, rows: 0, kept: (0, 0) }).collect();
+        let sinks =
+            held.into_iter().map(|held| Sink { held, rows: 0, kept_rows: 0, kept_length: 0 }).collect();
         Self { sinks, tables: Vec::new(), printed: String::new() }
     }
 
@@ -84,24 +86,24 @@ impl Batch {
     /// Whether the current source row has written anything.
     #[inline]
     pub fn row_wrote(&self) -> bool {
-        self.sinks.iter().any(|sink| sink.rows > sink.kept.0)
+        self.sinks.iter().any(|sink| sink.rows > sink.kept_rows)
     }
 
-    /// Gives `row_wrote` as it was.
+    /// Makes what the current source row has written final, and gives whether there was anything.
     #[inline]
     pub fn keep_row(&mut self) -> bool {
         let mut wrote = false;
         for sink in &mut self.sinks {
-            wrote |= sink.rows > sink.kept.0;
-            sink.kept = (sink.rows, sink.length());
+            wrote |= sink.rows > sink.kept_rows;
+            (sink.kept_rows, sink.kept_length) = (sink.rows, sink.length());
         }
         wrote
     }
 
     pub fn undo_row(&mut self) {
         for sink in &mut self.sinks {
-            sink.rows = sink.kept.0;
-            sink.cut_to(sink.kept.1);
+            sink.rows = sink.kept_rows;
+            sink.cut_to(sink.kept_length);
         }
         self.tables.retain(|position| self.sinks[*position].rows > 0);
     }

@@ -4,7 +4,6 @@ mod batch;
 pub(crate) mod file;
 pub(crate) mod table;
 
-use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -31,9 +30,15 @@ pub(crate) struct Outputs {
 }
 
 enum Target {
-    /// The file is opened by `start`, and never if nothing can be written to it.
-    File(Arc<Encoder>, Option<OutputFile>),
-    Table(Table, usize),
+    /// The file is open from `start` until it is published.
+    File {
+        encoder: Arc<Encoder>,
+        file: Option<OutputFile>,
+    },
+    Table {
+        table: Table,
+        width: usize,
+    },
 }
 
 /// The names that the destination expects and the script has not `assigned`, so that they can only come
@@ -78,13 +83,11 @@ impl Outputs {
                     .remedy(format!("{remedy}, or remove the output")));
             }
             targets.push(if spec.table.is_some() {
-                Target::Table(
-                    Table::open(job, &key, spec, columns, databases, position.now, resuming)?,
-                    columns.len(),
-                )
+                let table = Table::open(job, &key, spec, columns, databases, position.now, resuming)?;
+                Target::Table { table, width: columns.len() }
             } else {
                 let names: Vec<String> = columns.iter().map(|column| column.name.clone()).collect();
-                Target::File(Arc::new(Encoder::new(job, &key, spec, &names)?), None)
+                Target::File { encoder: Arc::new(Encoder::new(job, &key, spec, &names)?), file: None }
             });
         }
         let mut counts = position.outputs.clone();
@@ -95,13 +98,13 @@ impl Outputs {
     pub fn tables(&self) -> impl Iterator<Item = &Table> + Clone {
         self.targets
             .iter()
-            .filter_map(|target| if let Target::Table(table, _) = target { Some(table) } else { None })
+            .filter_map(|target| if let Target::Table { table, .. } = target { Some(table) } else { None })
     }
 
     pub fn tables_mut(&mut self) -> impl Iterator<Item = &mut Table> {
         self.targets
             .iter_mut()
-            .filter_map(|target| if let Target::Table(table, _) = target { Some(table) } else { None })
+            .filter_map(|target| if let Target::Table { table, .. } = target { Some(table) } else { None })
     }
 
     pub fn written_tables(&self) -> Tables {
@@ -113,8 +116,8 @@ impl Outputs {
         let wait = job.limits.lock_wait();
         for (target, (_, spec)) in self.targets.iter_mut().zip(job.destinations()) {
             match target {
-                Target::Table(table, _) => table.start()?,
-                Target::File(encoder, file) => {
+                Target::Table { table, .. } => table.start()?,
+                Target::File { encoder, file } => {
                     let mut header = Vec::new();
                     encoder.header(&mut header);
                     encoder.seal(&mut header);
@@ -134,8 +137,8 @@ impl Outputs {
     /// An empty batch for these outputs.
     pub fn batch(&self) -> Batch {
         Batch::new(self.targets.iter().map(|target| match target {
-            Target::File(encoder, _) => Held::Bytes(encoder.clone(), Vec::new()),
-            Target::Table(_, width) => Held::Rows(RowBuffer::new(*width)),
+            Target::File { encoder, .. } => Held::Bytes(encoder.clone(), Vec::new()),
+            Target::Table { width, .. } => Held::Rows(RowBuffer::new(*width)),
         }))
     }
 
@@ -144,7 +147,7 @@ impl Outputs {
     pub fn write_tables(&mut self, batch: &mut Batch) -> Result<()> {
         let mut reports = smallvec::SmallVec::<[TableReport; 2]>::new();
         for position in &batch.tables {
-            if let (Target::Table(table, _), Held::Rows(rows)) =
+            if let (Target::Table { table, .. }, Held::Rows(rows)) =
                 (&mut self.targets[*position], &batch.sinks[*position].held)
             {
                 reports.push(table.write(rows)?);
@@ -165,7 +168,8 @@ impl Outputs {
     /// Writes the files' bytes, which must be sealed.
     pub fn write_files(&mut self, batch: &Batch) -> Result<()> {
         for ((target, sink), count) in self.targets.iter_mut().zip(&batch.sinks).zip(&mut self.counts) {
-            if let (Target::File(_, Some(file)), Held::Bytes(_, bytes), 1..) = (target, &sink.held, sink.rows)
+            if let (Target::File { file: Some(file), .. }, Held::Bytes(_, bytes), 1..) =
+                (target, &sink.held, sink.rows)
             {
                 self.pipe_closed |= !file.write(bytes)?;
                 count.0 += sink.rows;
@@ -191,7 +195,7 @@ impl Outputs {
         let files = self
             .targets
             .iter_mut()
-            .filter_map(|target| if let Target::File(_, file) = target { file.as_mut() } else { None });
+            .filter_map(|target| if let Target::File { file, .. } = target { file.as_mut() } else { None });
         files.chain(&mut self.rejects).try_for_each(OutputFile::finish)
     }
 
@@ -206,28 +210,26 @@ impl Outputs {
         let mut files = self
             .targets
             .iter_mut()
-            .map(|target| if let Target::File(_, file) = target { file.take() } else { None });
+            .map(|target| if let Target::File { file, .. } = target { file.take() } else { None });
         let destination = files.next();
         files.chain(destination).flatten().try_for_each(OutputFile::publish)
     }
 
+    pub fn written_to_destination(&self) -> u64 {
+        self.counts[0].0
+    }
+
     pub fn report(&self, job: &Job) -> IndexMap<String, OutputReport> {
-        let describe = |((key, spec), (written, table)): (
-            (Vec<&str>, &crate::job::DestinationSpec),
-            &(u64, TableReport),
-        )| {
-            let file = spec
-                .path
-                .as_deref()
-                .filter(|path| !is_standard_stream(path))
-                .unwrap_or(Path::new("standard output"));
-            let target =
-                spec.table.as_ref().map_or(file.display().to_string(), |table| format!("table {table}"));
-            (
-                key[key.len() - 1].to_string(),
-                OutputReport { target, written: *written, table: spec.table.is_some().then_some(*table) },
-            )
-        };
-        job.destinations().zip(&self.counts).map(describe).collect()
+        let mut reports = IndexMap::new();
+        for ((key, spec), &(written, table)) in job.destinations().zip(&self.counts) {
+            let target = match (&spec.table, &spec.path) {
+                (Some(table), _) => format!("table {table}"),
+                (None, Some(path)) if !is_standard_stream(path) => path.display().to_string(),
+                (None, _) => "standard output".into(),
+            };
+            let table = spec.table.is_some().then_some(table);
+            reports.insert(key[key.len() - 1].into(), OutputReport { target, written, table });
+        }
+        reports
     }
 }

@@ -6,8 +6,8 @@ use super::{Layout, Records};
 use crate::data::Arena;
 use crate::read::chunk;
 use crate::read::cut::Cutter;
-use crate::read::files::{Part, Request};
-use crate::read::header::{self, Header, Line, Shape};
+use crate::read::header::{self, Header, Line};
+use crate::read::part::{Part, Request};
 use crate::{Error, ErrorKind, Result};
 
 /// The delimiters that are recognised unasked.
@@ -87,9 +87,8 @@ fn best_reading(cutter: &mut Cutter, file: &str, request: &Request) -> Result<Re
 
 impl Reading {
     fn new(cutter: &mut Cutter, delimiter: u8, file: &str, request: &Request) -> Result<Self> {
-        let layout = || Layout { delimiter, shape: Shape::default() };
-        let (chunk, arena) = (cutter.peek(chunk::Layout::Csv(layout()), SAMPLE_BYTES)?, Arena::new());
-        let layout = layout();
+        let chunk = cutter.peek(chunk::Layout::Csv(Layout::unshaped(delimiter)), SAMPLE_BYTES)?;
+        let (layout, arena) = (Layout::unshaped(delimiter), Arena::new());
         let records = Records::new(&chunk, &layout, &arena);
         let (mut lines, mut ends) = (Vec::new(), Vec::new());
         for index in 0..records.len().min(header::SAMPLE_LINES) {

@@ -17,3 +17,10 @@ pub(super) struct Layout {
     pub delimiter: u8,
     pub shape: Shape,
 }
+
+impl Layout {
+    /// For looking at records before the header is known.
+    pub fn unshaped(delimiter: u8) -> Self {
+        Self { delimiter, shape: Shape::default() }
+    }
+}

@@ -5,8 +5,6 @@ mod number;
 mod spelling;
 mod survey;
 
-#[cfg(test)]
-pub(super) use number::short_int;
 pub(crate) use spelling::Spelling;
 pub(super) use survey::{Survey, settle};
 

@@ -3,6 +3,7 @@
 use rust_decimal::Decimal;
 
 use crate::data::{Kind, Value};
+use crate::functions::decimal;
 use crate::job::DecimalMark;
 
 /// Any number of this many digits fits an `i64`.
@@ -10,7 +11,7 @@ const SAFE_DIGITS: usize = 18;
 
 /// Digits with an optional minus, if there are too few to overflow.
 #[inline(always)]
-pub(in crate::read) fn short_int(text: &str) -> Option<i64> {
+pub(super) fn short_int(text: &str) -> Option<i64> {
     match text.as_bytes() {
         [b'-', digits @ ..] => short_digits(digits).map(|number| -number),
         digits => short_digits(digits),
@@ -32,6 +33,7 @@ fn longer(digits: &[u8]) -> Option<i64> {
     short_digits(digits)
 }
 
+/// Times a byte, it gives that byte in each place of a word.
 const EACH: u64 = u64::from_le_bytes([1; 8]);
 
 /// Reads the digits side by side in one word. A loop would mispredict its end in most rows.
@@ -89,7 +91,7 @@ pub(super) fn short_decimal(text: &str, mark: DecimalMark) -> Option<Decimal> {
     Some(Decimal::from_parts(size as u32, (size >> 32) as u32, 0, unsigned.len() < text.len(), scale))
 }
 
-/// Its digits as a whole number, and how many follow the mark.
+/// The digits of a decimal as a whole number, and how many follow the mark.
 #[inline(never)]
 fn longer_decimal(unsigned: &[u8], mark: DecimalMark) -> Option<(i64, u32)> {
     let Some(at) = unsigned.iter().position(|byte| *byte == sign_of(mark)) else {
@@ -108,7 +110,7 @@ pub(super) fn parse(kind: Kind, text: &str, mark: DecimalMark) -> Option<Value<'
     }
     let mark = sign_of(mark);
     match kind {
-        Kind::Decimal => decimal(&plain(text, mark)?).map(Value::Decimal),
+        Kind::Decimal => decimal::parse(&plain(text, mark)?).map(Value::Decimal),
         Kind::Float => {
             let direct = text.parse().ok().filter(|_| mark == b'.' || !text.contains('.'));
             let number: f64 = direct.or_else(|| plain(text, mark)?.parse().ok())?;
@@ -150,11 +152,17 @@ fn plain(text: &str, mark: u8) -> Option<String> {
         .then(|| [sign, &digits, point, fraction, exponent].concat())
 }
 
-/// The exact decimal, or `None` if it would lose digits.
-fn decimal(plain: &str) -> Option<Decimal> {
-    let (digits, exponent) = plain.split_once(['e', 'E']).unwrap_or((plain, "0"));
-    let number = Decimal::from_str_exact(digits).ok()?;
-    let scale = i64::from(number.scale()) - i64::from(exponent.parse::<i32>().ok()?);
-    let digits = number.mantissa().checked_mul(10_i128.checked_pow(u32::try_from(-scale).unwrap_or(0))?)?;
-    Decimal::try_from_i128_with_scale(digits, u32::try_from(scale).unwrap_or(0)).ok()
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_short_int_is_what_std_reads() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let parts = ["0", "1", "9", "1234", "999999", "/", ":", "-", "+", ".", " ", "é"];
+        for _ in 0..50_000 {
+            let kinds = if rng.bool() { 5 } else { parts.len() };
+            let text: String = (0..rng.usize(..8)).map(|_| parts[rng.usize(..kinds)]).collect();
+            let is_short = text.trim_start_matches('-').len() <= super::SAFE_DIGITS && !text.starts_with('+');
+            assert_eq!(super::short_int(&text), text.parse().ok().filter(|_| is_short), "{text:?}");
+        }
+    }
 }

@@ -8,12 +8,14 @@ mod plan;
 mod side;
 mod sort;
 
+use std::ops::Range;
+
 use super::batches::{Batches, Frames, Producer};
 use super::query::Query;
 use super::{Needs, Source};
+use crate::Result;
 use crate::job::{Job, JoinKind, Key, SourceSpec};
 use crate::sqlite::Databases;
-use crate::{Error, Result};
 use merge::Merge;
 use plan::Plan;
 use side::{Arrival, Side};
@@ -40,23 +42,12 @@ pub(super) fn open(
     let join_key = &[key, &["join"]].concat();
     join.check(job, join_key)?;
     let place = |name| job.place(&[join_key, &[name][..]].concat());
-    let mistake = |name, message: &str| Error::mistake(message).at(place(name));
-    let on = join.on.as_deref().filter(|on| !on.is_empty());
-    let on = on.ok_or_else(|| mistake("on", "a join needs its key columns, as in `on = [\"id\"]`"))?;
-    let right_on = join.right_on.as_deref().unwrap_or(on);
-    if right_on.len() != on.len() {
-        return Err(mistake("right_on", "`right_on` needs as many columns as `on`"));
-    }
+    let (on, right_on) = key_names(job, join_key, join)?;
     let prefix = join.prefix.as_deref().unwrap_or_default();
     let right_names = needs.names.iter().filter_map(|name| name.strip_prefix(prefix)).map(String::from);
     let left = Half { job, key, spec, on, needed: [on, &needs.names].concat(), databases };
-    let right = Half {
-        key: join_key,
-        spec: join,
-        on: right_on,
-        needed: right_on.iter().cloned().chain(right_names).collect(),
-        ..left
-    };
+    let needed = right_on.iter().cloned().chain(right_names).collect();
+    let right = Half { key: join_key, spec: join, on: right_on, needed, ..left };
 
     let left_source = left.open()?;
     if left_source.is_rejects {
@@ -74,33 +65,46 @@ pub(super) fn open(
     let (label, by_file) = (left_source.label.clone(), left_source.files.len() > 1);
     let files = [left_source.files(), right_source.files()].concat();
     let estimated_rows = left_source.estimated_rows.max(right_source.estimated_rows);
-    let (mut left_side, left_order) = left.prepare(left_source, &left_keys, needs.rows)?;
-    let (mut right_side, right_order) = right.prepare(right_source, &right_keys, needs.rows)?;
-    left_side.usual_file = if by_file { String::new() } else { label.clone() };
-    (right_side.given, right_side.shared) =
-        (plan.added.clone(), plan.shared.iter().map(|&(_, right)| right).collect());
-    let fields = plan.fields(&left_side.decoder.fields, &right_side.decoder.fields);
-
-    // The other half of the budget is left to the lookups' caches.
-    let memory = (job.memory.as_u64() / 4) as usize;
-    let shared = plan.shared.iter().map(|&(left, _)| left).collect();
-    let merge = Merge {
-        kind,
-        left_width: left_side.given.len(),
-        right_width: plan.added.len(),
-        shared,
-        memory: memory / 8,
-    };
-    let rows = Producer::new(move |outbox| {
-        let mut sides =
-            [left_side.into_entries(left_order, memory), right_side.into_entries(right_order, memory)];
-        sides.iter_mut().for_each(Producer::start);
-        let [left, right] = sides.map(Frames::new);
-        merge.run(left, right, outbox)
-    });
+    let mut left = left.prepare(left_source, &left_keys, needs.rows)?;
+    let mut right = right.prepare(right_source, &right_keys, needs.rows)?;
+    left.usual_file = if by_file { String::new() } else { label.clone() };
+    right.given.clone_from(&plan.added);
+    right.shared = plan.shared.iter().map(|&(_, right)| right).collect();
+    let fields = plan.fields(&left.decoder.fields, &right.decoder.fields);
+    let rows = joined_rows(job, kind, &plan, left, right);
     let mut feed = Batches::new(&label, rows.take(if needs.rows { usize::MAX } else { 0 }));
     feed.by_file = by_file;
     Ok(Source { fields, files, estimated_rows, ..Source::new(label, plan.columns, Box::new(feed)) })
+}
+
+/// The key columns of the left and of the right side.
+fn key_names<'j>(job: &Job, key: Key, join: &'j SourceSpec) -> Result<(&'j [String], &'j [String])> {
+    let mistake = |name, message: &str| job.mistake(&[key, &[name][..]].concat(), message);
+    let on = join.on.as_deref().filter(|on| !on.is_empty());
+    let on = on.ok_or_else(|| mistake("on", "a join needs its key columns, as in `on = [\"id\"]`"))?;
+    let right_on = join.right_on.as_deref().unwrap_or(on);
+    if right_on.len() != on.len() {
+        return Err(mistake("right_on", "`right_on` needs as many columns as `on`"));
+    }
+    Ok((on, right_on))
+}
+
+fn joined_rows(job: &Job, kind: JoinKind, plan: &Plan, left: Side, right: Side) -> Producer {
+    // Each side sorts in a quarter of the budget. The other half is left to the lookups' caches.
+    let memory = (job.memory.as_u64() / 4) as usize;
+    let merge = Merge {
+        kind,
+        left_width: left.given.len(),
+        right_width: plan.added.len(),
+        shared: plan.shared.iter().map(|&(left, _)| left).collect(),
+        memory: memory / 8,
+    };
+    Producer::new(move |outbox| {
+        let mut sides = [left, right].map(|side| side.into_entries(memory));
+        sides.iter_mut().for_each(Producer::start);
+        let [left, right] = sides.map(Frames::new);
+        merge.run(left, right, outbox)
+    })
 }
 
 impl Half<'_> {
@@ -114,39 +118,35 @@ impl Half<'_> {
         if !source.is_rejects {
             source.declare(self.job, self.key, self.spec)?;
         }
-        if self.has_window() {
-            source.keep_window(self.spec);
-        }
+        source.window = self.window();
         Ok(source)
     }
 
     /// The left side's `first_row` and `last_row` count joined rows.
-    fn has_window(&self) -> bool {
-        self.spec.join.is_none() && (self.spec.first_row.is_some() || self.spec.last_row.is_some())
+    fn window(&self) -> Option<Range<u64>> {
+        super::window(self.spec).filter(|_| self.spec.join.is_none())
     }
 
     fn positions(&self, source: &Source) -> Result<Vec<usize>> {
         self.on.iter().map(|name| source.position(name)).collect()
     }
 
-    /// The side, and what is known of the order in which its rows arrive.
-    fn prepare(&self, source: Source, keys: &[usize], rows: bool) -> Result<(Side, Arrival)> {
+    /// Starts reading the side. Without `rows`, none will be asked for.
+    fn prepare(&self, source: Source, keys: &[usize], rows: bool) -> Result<Side> {
         if self.spec.path.is_some() {
             let can_reread =
                 rows && !source.files.is_empty() && source.files.iter().all(|file| file.is_file());
-            let trial = can_reread.then(|| Side::new(self.open()?, keys)).transpose()?;
-            return Ok((
-                Side::new(source, keys)?,
-                trial.map_or(Arrival::Unsorted, |trial| Arrival::Untested(Box::new(trial))),
-            ));
+            let trial = can_reread.then(|| Side::new(self.open()?, keys, Arrival::Unsorted)).transpose()?;
+            let arrival = trial.map_or(Arrival::Unsorted, |trial| Arrival::Untested(Box::new(trial)));
+            return Side::new(source, keys, arrival);
         }
         // A database's order is that of its own values, which a declared type or `nulls` can upset.
         let as_stored =
             keys.iter().all(|&column| source.fields[column].kind.is_none()) && self.spec.nulls.is_empty();
         let mut query = Query::new(self.job, self.key, self.spec, self.databases)?;
-        let is_sorted = as_stored && !self.has_window() && query.order_by(keys);
-        let side = Side::new(self.finish(query.into_source(rows)?)?, keys)?;
-        Ok((side, if is_sorted { Arrival::Sorted } else { Arrival::Unsorted }))
+        let is_sorted = as_stored && self.window().is_none() && query.order_by(keys);
+        let arrival = if is_sorted { Arrival::Sorted } else { Arrival::Unsorted };
+        Side::new(self.finish(query.into_source(rows)?)?, keys, arrival)
     }
 }
 

@@ -50,6 +50,7 @@ pub(super) enum Arrival {
 
 pub(super) struct Side {
     reader: Reader,
+    arrival: Arrival,
     /// Decodes the key columns alone.
     pub decoder: Decoder,
     /// Each key column, in the order of `on`, and its place in a decoded row.
@@ -73,7 +74,7 @@ struct Record<'r, 'a> {
 }
 
 impl Side {
-    pub fn new(source: Source, keys: &[usize]) -> Result<Self> {
+    pub fn new(source: Source, keys: &[usize], arrival: Arrival) -> Result<Self> {
         let mut used = keys.to_vec();
         used.sort_unstable();
         used.dedup();
@@ -83,6 +84,7 @@ impl Side {
             keys.iter().map(|&column| (column, used.partition_point(|&other| other < column))).collect();
         Ok(Self {
             reader,
+            arrival,
             decoder: decoder.without_checks(),
             keys,
             given,
@@ -127,15 +129,15 @@ impl Side {
         }
     }
 
-    /// Reads on until a key is out of order.
+    /// Whether all keys come in order. It reads no further than the first that does not.
     fn keeps_order(mut self) -> Result<bool> {
         self.each(|_, record| Ok(record.in_order))
     }
 
     /// The entries in key order. Unless they come that way, they are sorted in `memory` bytes.
-    pub fn into_entries(mut self, arrival: Arrival, memory: usize) -> Producer {
+    pub fn into_entries(mut self, memory: usize) -> Producer {
         Producer::new(move |outbox| {
-            let is_sorted = match arrival {
+            let is_sorted = match std::mem::replace(&mut self.arrival, Arrival::Unsorted) {
                 Arrival::Sorted => true,
                 Arrival::Unsorted => false,
                 Arrival::Untested(trial) => trial.keeps_order()?,

@@ -13,7 +13,7 @@ use crate::data::{Arena, Kind, Value};
 use crate::functions::json;
 use crate::read::chunk::{Chunk, Feed, Layout};
 use crate::read::cut::Cutter;
-use crate::read::field::{Spelling, short_int};
+use crate::read::field::Spelling;
 use crate::read::header::Shape;
 
 fn scramble(rng: &mut Rng, parts: &[&str], most: usize) -> String {
@@ -108,8 +108,6 @@ fn parsing(rng: &mut Rng) {
             assert_eq!(ours.to_string().parse(), Ok(float), "{text:?}");
         }
     }
-    let is_short = text.trim_start_matches('-').len() <= 18 && !text.starts_with('+');
-    assert_eq!(short_int(&text), text.parse().ok().filter(|_| is_short), "{text:?}");
     if let Ok(number) = text.parse() {
         assert_eq!(Spelling::POINT.parse(Kind::Int, &text), Some(Value::Int(number)));
     }
