@@ -2,7 +2,7 @@
 
 use super::preload::Preload;
 use super::statement::Statement;
-use crate::sqlite::{Connection, quote, rewrite, tokens, unquote};
+use crate::sqlite::{Connection, quote, rewrite, texts, tokens, unquote};
 
 /// Lists of `columns` to index: those equal to arguments with the one sorted on, and each that joins.
 pub fn wanted(sql: &str, columns: &[String]) -> Vec<Vec<String>> {
@@ -59,12 +59,7 @@ pub fn advise(statement: &Statement, preload: Option<&Preload>, connection: &Con
             |part: &String| rewrite(part, |token, next| (token == "." || next == ".").then(String::new));
         return vec![create(table, &parts.iter().map(unqualified).collect::<Vec<_>>())];
     }
-    let names = |sql: &str, table: &str| -> Vec<String> {
-        let names = connection
-            .prepare(sql)
-            .and_then(|mut names| names.query_map([table], |row| row.get(0))?.collect());
-        names.unwrap_or_default()
-    };
+    let names = |sql: &str, table: &str| texts(connection, sql, [table]).unwrap_or_default();
     let mut advice = Vec::new();
     for (_, table) in statement.footprint.reads.union(&statement.footprint.writes) {
         let indexed = names(

@@ -18,7 +18,7 @@ pub(crate) use convert::{Affinity, bind, column_type, columns, quote, stored, va
 pub(crate) use database::{Database, Handle, attach};
 pub(crate) use footprint::{Footprint, Tables};
 pub(crate) use rusqlite::Connection;
-pub(crate) use statement::{changes_rows, prepare, require_filled};
+pub(crate) use statement::{changes_rows, prepare, require_filled, texts};
 pub(crate) use tokens::{mentions, rewrite, tokens, unquote, words};
 
 use crate::job::Job;
@@ -167,16 +167,7 @@ impl Databases {
     pub fn commit(&self, go_on: bool) -> Result<()> {
         // A lock or a full disk should stop the first commit, and not one in the middle.
         self.written().skip(1).try_for_each(|database| database.flush())?;
-        self.written().try_for_each(|database| {
-            database.control("COMMIT").map_err(|error| {
-                error
-                    .message()
-                    .contains("FOREIGN KEY")
-                    .then(|| database.broken_key())
-                    .flatten()
-                    .unwrap_or(error)
-            })
-        })?;
+        self.written().try_for_each(|database| database.commit())?;
         self.written().filter(|_| go_on).try_for_each(|database| database.control("BEGIN IMMEDIATE"))
     }
 }

@@ -3,6 +3,7 @@
 //! The file is never opened here: closing it would drop the locks that SQLite holds in this process.
 
 use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -28,7 +29,9 @@ pub(super) fn of(database: &Path) -> Option<String> {
     let files = files(database)?;
     let written: Option<Vec<_>> =
         files.iter().map(|file| Some((file.len(), file.modified().ok()?))).collect();
-    Some(format!("{:?} {:?}", written?, identity(&files[0])))
+    // These change even when a copy keeps the size and the time of the last write.
+    let identity = (files[0].ino(), files[0].ctime(), files[0].ctime_nsec());
+    Some(format!("{:?} {identity:?}", written?))
 }
 
 /// The stamp, once the file system's clock has moved on: a write in the same tick would not show.
@@ -39,16 +42,4 @@ pub(super) fn settled(database: &Path) -> Option<String> {
     let tick = Duration::from_millis(if coarse { 2000 } else { 20 });
     std::thread::sleep(tick.saturating_sub(newest.elapsed().unwrap_or_default()));
     Some(stamp)
-}
-
-/// What changes even when a copy keeps the size and the time of the last write.
-#[cfg(unix)]
-fn identity(file: &Metadata) -> impl std::fmt::Debug {
-    use std::os::unix::fs::MetadataExt;
-    (file.ino(), file.ctime(), file.ctime_nsec())
-}
-
-#[cfg(not(unix))]
-fn identity(file: &Metadata) -> impl std::fmt::Debug {
-    file.created().ok()
 }

@@ -1,7 +1,7 @@
 //! The user's SQL: preparing it, refusing what would break the run, and pointing at its mistakes.
 
 use rusqlite::fallible_iterator::FallibleIterator;
-use rusqlite::{Batch, Connection, ErrorCode, Statement};
+use rusqlite::{Batch, Connection, ErrorCode, Params, Statement};
 
 use super::tokens::{mentions, tokens, unquote, words};
 use super::{Database, bind};
@@ -53,6 +53,7 @@ pub(crate) fn prepare<'c>(
     }
 }
 
+/// The next statement of `batch`, which is made of `sql`, with its parameters bound.
 fn next<'c>(
     batch: &mut Batch<'c, '_>,
     connection: &Connection,
@@ -123,11 +124,18 @@ impl Database {
     /// The columns of a table. A missing table has none.
     pub fn column_names(&self, table: &str) -> Result<Vec<String>> {
         let handle = self.connect()?;
-        let connection = handle.lock();
-        let query = connection.prepare("SELECT name FROM pragma_table_info(?, 'main')");
-        let names = query.and_then(|mut query| query.query_map([table], |row| row.get(0))?.collect());
+        let names = texts(&handle.lock(), "SELECT name FROM pragma_table_info(?, 'main')", [table]);
         names.map_err(|cause| self.failure(cause))
     }
+}
+
+/// The first column of a query's rows.
+pub(crate) fn texts(
+    connection: &Connection,
+    sql: &str,
+    params: impl Params,
+) -> rusqlite::Result<Vec<String>> {
+    connection.prepare(sql)?.query_map(params, |row| row.get(0))?.collect()
 }
 
 /// SQLite's own message, and the byte of `sql` that it blames.
@@ -141,23 +149,24 @@ pub(super) fn describe(cause: &rusqlite::Error, sql: &str) -> (String, Option<us
     }
 }
 
+/// The mistake in SQL that cannot be prepared, with the nearest name if one is unknown.
 fn explain(cause: &rusqlite::Error, connection: &Connection, job: &Job, key: Key, sql: &str) -> Error {
     let (message, offset) = describe(cause, sql);
     if cause.sqlite_error_code().is_some_and(|code| code != ErrorCode::Unknown) {
         return Error::failure(message).at(job.place(key));
     }
-    let lower = sql.to_ascii_lowercase();
-    let names = |query: &str| -> Vec<String> {
-        let all =
-            connection.prepare(query).and_then(|mut names| names.query_map([], |row| row.get(0))?.collect());
-        all.unwrap_or_default()
+    let place =
+        |offset: Option<usize>| offset.map_or_else(|| job.place(key), |at| job.place_within(key, sql, at));
+    let tables = || {
+        let query = "SELECT name FROM pragma_table_list WHERE name NOT LIKE 'sqlite%' ORDER BY 1";
+        texts(connection, query, []).unwrap_or_default()
     };
-    let tables = || names("SELECT name FROM pragma_table_list WHERE name NOT LIKE 'sqlite%' ORDER BY 1");
     let columns = || {
+        let lower = sql.to_ascii_lowercase();
         let named = tables().into_iter().filter(|table| lower.contains(&table.to_ascii_lowercase()));
-        let query =
-            |table: String| format!("SELECT name FROM pragma_table_info('{}')", table.replace('\'', "''"));
-        named.flat_map(|table| names(&query(table))).collect()
+        let of =
+            |table| texts(connection, "SELECT name FROM pragma_table_info(?)", [table]).unwrap_or_default();
+        named.flat_map(of).collect()
     };
     let (wrong, known) = if let Some(table) = message.strip_prefix("no such table: ") {
         (table, tables())
@@ -166,13 +175,11 @@ fn explain(cause: &rusqlite::Error, connection: &Connection, job: &Job, key: Key
     {
         (column.split(" - ").next().unwrap_or(column).trim_matches('"'), columns())
     } else {
-        let place = offset.map_or_else(|| job.place(key), |offset| job.place_within(key, sql, offset));
-        return Error::mistake(format!("SQL: {message}")).at(place);
+        return Error::mistake(format!("SQL: {message}")).at(place(offset));
     };
     let wrong = wrong.rsplit('.').next().unwrap_or(wrong);
     let offset = offset.or_else(|| {
         tokens(sql).find(|(_, token)| unquote(token).eq_ignore_ascii_case(wrong)).map(|(start, _)| start)
     });
-    let place = offset.map_or_else(|| job.place(key), |offset| job.place_within(key, sql, offset));
-    Error::mistake(&message).at(place).suggest(wrong, known)
+    Error::mistake(&message).at(place(offset)).suggest(wrong, known)
 }
