@@ -1,4 +1,4 @@
-//! Functions that read a whole array. Those that change one in place are Rhai's own.
+//! Functions that read a whole array. Those that change one in place are in `runtime/`.
 
 use std::cmp::Ordering;
 

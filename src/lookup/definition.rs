@@ -11,18 +11,28 @@ use crate::data::Names;
 use crate::job::{Job, LookupSpec, OnMany, OnMiss};
 use crate::sqlite::{Connection, Database, words};
 
-/// A statement or lookup, and which arguments of the call it is given.
-pub struct Passing<T> {
-    pub to: T,
+/// The statement that adds a missing row.
+pub struct Create {
+    pub statement: Statement,
+    /// Which arguments of the call it is given.
+    pub picks: Vec<usize>,
+}
+
+/// The lookup that a miss passes to.
+pub struct Fallback {
+    pub lookup: usize,
+    /// Which arguments of the call it is given.
     pub picks: Vec<usize>,
 }
 
 pub struct Definition {
     pub names: Names,
     arguments: Arguments,
-    pub statement: Passing<Statement>,
-    pub create: Option<Passing<Statement>>,
-    pub fallback: Option<Passing<usize>>,
+    pub statement: Statement,
+    /// Which arguments of the call the statement is given.
+    pub picks: Vec<usize>,
+    pub create: Option<Create>,
+    pub fallback: Option<Fallback>,
     /// The statement that gives the hot keys.
     pub hot_keys: Option<Statement>,
     /// Its own, or else the first that is set among its fallbacks.
@@ -38,22 +48,25 @@ pub struct Definition {
 }
 
 impl Definition {
+    /// `connection` is to `database`, which is the lookups' database number `site`.
     pub fn prepare(
         job: &Job,
         name: &str,
         spec: &LookupSpec,
         site: usize,
-        on: (&Arc<Database>, &Connection),
+        database: &Arc<Database>,
+        connection: &Connection,
     ) -> Result<Self> {
         let key = |key| ["lookups", name, key];
-        let mut arguments = Arguments::default();
-        let mut prepare = |field, sql: &str| {
-            let (to, picks) = Statement::prepare(job, &key(field), sql, on, &mut arguments)?;
-            Ok(Passing { to, picks })
+        let prepare = |field, sql: &str, arguments: &mut Arguments| {
+            Statement::prepare(job, &key(field), sql, database, connection, arguments)
         };
-        let statement = prepare("sql", &spec.sql).map_err(|error| hint_at_before(job, error))?;
-        let create = spec.create.as_ref().map(|sql| prepare("create", sql)).transpose()?;
-        if create.as_ref().is_some_and(|create| !create.to.writes) {
+        let mut arguments = Arguments::default();
+        let (statement, picks) =
+            prepare("sql", &spec.sql, &mut arguments).map_err(|error| hint_at_before(job, error))?;
+        let create = spec.create.as_ref().map(|sql| prepare("create", sql, &mut arguments)).transpose()?;
+        let create = create.map(|(statement, picks)| Create { statement, picks });
+        if create.as_ref().is_some_and(|create| !create.statement.writes) {
             return Err(job.mistake(&key("create"), "`create` must add the missing row, with an INSERT"));
         }
         let only_for_reading = [
@@ -61,14 +74,14 @@ impl Definition {
             ("preload", spec.preload.is_some()),
             ("cache_file", spec.cache_file.is_some()),
         ];
-        if let Some((field, _)) = only_for_reading.iter().find(|(_, is_set)| *is_set && statement.to.writes) {
+        if let Some((field, _)) = only_for_reading.iter().find(|(_, is_set)| *is_set && statement.writes) {
             return Err(job
                 .mistake(&key(field), format!("`{field}` is for a lookup that reads, and this one writes")));
         }
 
         let hot_keys = |sql: &String| {
-            let (keys, picks) = Statement::prepare(job, &key("preload"), sql, on, &mut Arguments::default())?;
-            let arity = statement.to.arity;
+            let (keys, picks) = prepare("preload", sql, &mut Arguments::default())?;
+            let arity = statement.arity;
             if keys.writes || !picks.is_empty() || keys.columns.len() != arity {
                 return Err(job
                     .mistake(
@@ -80,10 +93,11 @@ impl Definition {
             Ok(keys)
         };
         Ok(Self {
-            names: statement.to.columns.iter().map(|column| column.name.clone()).collect(),
+            names: statement.columns.iter().map(|column| column.name.clone()).collect(),
             hot_keys: spec.preload.as_ref().map(hot_keys).transpose()?,
             arguments,
             statement,
+            picks,
             create,
             fallback: None,
             on_miss: spec.on_miss,
@@ -97,7 +111,8 @@ impl Definition {
 
     /// Its statements that write.
     pub fn writers(&self) -> impl Iterator<Item = &Statement> {
-        std::iter::once(&self.statement).chain(&self.create).map(|passing| &passing.to).filter(|to| to.writes)
+        let create = self.create.iter().map(|create| &create.statement);
+        std::iter::once(&self.statement).chain(create).filter(|statement| statement.writes)
     }
 }
 
@@ -113,11 +128,29 @@ fn hint_at_before(job: &Job, error: crate::Error) -> crate::Error {
 
 /// A lookup, then each one that a miss passes to.
 pub fn chain(definitions: &[Definition], id: usize) -> impl Iterator<Item = usize> {
-    std::iter::successors(Some(id), |id| definitions[*id].fallback.as_ref().map(|fallback| fallback.to))
+    std::iter::successors(Some(id), |id| definitions[*id].fallback.as_ref().map(|fallback| fallback.lookup))
 }
 
 /// Resolves the fallbacks, and gives each lookup's signature with them taken into account.
 pub fn link(job: &Job, definitions: &mut [Definition]) -> Result<Vec<Signature>> {
+    resolve_fallbacks(job, definitions)?;
+    let mut signatures = Vec::new();
+    for (id, name) in job.lookups.keys().enumerate() {
+        let links: Vec<&Definition> = chain(definitions, id).map(|id| &definitions[id]).collect();
+        let mut columns = links[0].statement.columns.clone();
+        for (column, other) in links.iter().flat_map(|link| link.statement.columns.iter().enumerate()) {
+            columns[column].kinds = columns[column].kinds | other.kinds;
+            columns[column].likely = columns[column].likely | other.likely;
+        }
+        let writes = links.iter().any(|link| link.writers().next().is_some());
+        signatures.push(Signature { name: name.clone(), arity: links[0].arguments.len(), columns, writes });
+        definitions[id].on_miss =
+            links.iter().map(|link| link.on_miss).find(|set| *set != OnMiss::Null).unwrap_or_default();
+    }
+    Ok(signatures)
+}
+
+fn resolve_fallbacks(job: &Job, definitions: &mut [Definition]) -> Result<()> {
     for (id, (name, spec)) in job.lookups.iter().enumerate() {
         let Some(other) = &spec.fallback else { continue };
         let mistake = |message: String| job.mistake(&["lookups", name, "fallback"], message);
@@ -139,22 +172,9 @@ pub fn link(job: &Job, definitions: &mut [Definition]) -> Result<Vec<Signature>>
         let picks = own.arguments.passed_to(&theirs.arguments);
         let picks = picks
             .ok_or_else(|| mistake(format!("the fallback `{other}` takes more arguments than `{name}`")))?;
-        definitions[id].fallback = Some(Passing { to, picks });
+        definitions[id].fallback = Some(Fallback { lookup: to, picks });
     }
-    let mut signatures = Vec::new();
-    for (id, name) in job.lookups.keys().enumerate() {
-        let links: Vec<&Definition> = chain(definitions, id).map(|id| &definitions[id]).collect();
-        let mut columns = links[0].statement.to.columns.clone();
-        for (column, other) in links.iter().flat_map(|link| link.statement.to.columns.iter().enumerate()) {
-            columns[column].kinds = columns[column].kinds | other.kinds;
-            columns[column].likely = columns[column].likely | other.likely;
-        }
-        let writes = links.iter().any(|link| link.writers().next().is_some());
-        signatures.push(Signature { name: name.clone(), arity: links[0].arguments.len(), columns, writes });
-        definitions[id].on_miss =
-            links.iter().map(|link| link.on_miss).find(|set| *set != OnMiss::Null).unwrap_or_default();
-    }
-    Ok(signatures)
+    Ok(())
 }
 
 /// Refuses a `cache_file` that would replace another of the job's files.

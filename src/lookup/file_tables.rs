@@ -70,7 +70,6 @@ impl FileTables {
         connection: &Connection,
     ) -> Result<()> {
         let key = ["tables", name];
-
         let lookups =
             job.lookups.values().flat_map(|lookup| [Some(&lookup.sql), lookup.preload.as_ref()]).flatten();
         let users: Vec<&String> = lookups

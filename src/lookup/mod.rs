@@ -9,6 +9,7 @@ mod budget;
 mod calls;
 mod catalog;
 mod definition;
+mod describe;
 mod file_tables;
 mod indexes;
 mod key;
@@ -20,17 +21,19 @@ mod query;
 mod report;
 mod statement;
 mod table;
+mod tally;
 #[cfg(test)]
 mod tests;
+mod writes;
 
 pub(crate) use calls::Lookups;
 pub(crate) use catalog::Catalog;
 pub(crate) use definition::Definition;
 pub(crate) use picked::{BLOCK, Picked};
 pub(crate) use preload::shape::{Relation, Shape, Term};
-pub(crate) use report::Tally;
 pub use report::{LookupPlan, LookupReport, MissingKey};
 pub(crate) use statement::Statement;
+pub(crate) use tally::Tally;
 
 use crate::data::Column;
 

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use super::Catalog;
 use super::table::{Pick, Table};
-use super::{Catalog, Tally};
 use crate::data::Value;
 
 /// How many rows' worth is read ahead at a time. More would not stay in the CPU's cache.
@@ -12,7 +12,6 @@ pub(crate) const BLOCK: usize = 256;
 /// For one call in the script.
 pub(crate) struct Picked<'c> {
     table: &'c Table,
-
     /// For each source row.
     picks: Vec<Pick>,
     /// The arguments of each source row in turn, if they are only a guess.
@@ -64,11 +63,5 @@ impl<'c> Picked<'c> {
     /// Reads ahead what these source rows will need.
     pub fn warm(&self, range: Range<usize>) {
         self.table.warm(&self.picks[range]);
-    }
-}
-
-impl Tally {
-    pub fn calls(&self, id: usize) -> u64 {
-        self.counts.get(id).map_or(0, |counts| counts.calls)
     }
 }

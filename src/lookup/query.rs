@@ -16,14 +16,13 @@ use super::preload::matcher::Matcher;
 use super::preload::shape::Obstacle;
 use super::preload::{Preload, is_scan};
 use super::statement::{Statement, Wanted};
-use super::table::Table;
-use super::table::cache_file;
-use super::table::load;
+use super::table::{Table, cache_file, load};
 use crate::Result;
 use crate::job::{Cache, LookupSpec, OnMany};
+use crate::report::counted;
 use crate::sqlite::{Connection, Handle};
 
-const DEFAULT_CACHE_ROWS: usize = 100_000;
+pub const DEFAULT_CACHE_ROWS: usize = 100_000;
 
 /// What the lookups that share a statement ask of it, together.
 #[derive(Default)]
@@ -60,23 +59,28 @@ pub struct Query {
     pub statement: Statement,
     pub demand: Demand,
     pub site: usize,
-    /// The steps of SQLite's plan, and the indexes that it lacks.
+    /// The steps of SQLite's plan for one call.
     pub plan: Vec<String>,
+    /// Whether a call reads a whole table.
     pub scans: bool,
+    /// The CREATE INDEX statements that would prevent that.
     pub advice: Vec<String>,
     pub preload: Result<Preload, Obstacle>,
-    /// Whether the run may change its answers, and whether the destinations do.
+    /// Whether the run may change its answers.
     pub is_changed: bool,
+    /// Whether writing to the destinations may.
     pub reads_destination: bool,
     /// What tells this table from any other, if it can be kept in a file.
     pub origin: Option<String>,
 
     pub table: OnceLock<Table>,
+    /// The answers for the keys that `preload` selects.
     pub hot: OnceLock<HashMap<Box<[u8]>, Answer>>,
     /// The queries that filled those two.
     pub loading_queries: AtomicU64,
     /// How the attempt to load the table ended.
     pub outcome: OnceLock<String>,
+    /// Set once that attempt is over. Other threads wait here while it runs.
     attempt: OnceLock<()>,
     load_cost: OnceLock<f64>,
     batch_works: OnceLock<bool>,
@@ -229,16 +233,13 @@ impl Query {
     ) -> Result<()> {
         let file = self.demand.cache_file.as_deref().zip(self.origin.as_deref());
         let kept = file.and_then(|(path, origin)| cache_file::read(path, origin));
-        let (was_kept, loaded) = match kept {
-            Some(table) => (true, budget.take(table.bytes).then_some(table).ok_or_else(load::too_large)),
+        let was_kept = kept.is_some();
+        let loaded = match kept {
+            Some(table) => budget.take(table.bytes).then_some(table).ok_or_else(load::too_large),
             None => {
                 self.loading_queries.fetch_add(1, Relaxed);
-                (
-                    false,
-                    self.statement.database.in_one_pass(connection, || {
-                        load::load(&self.statement, preload, &self.demand.usage, connection, budget)
-                    }),
-                )
+                let load = || load::load(&self.statement, preload, &self.demand.usage, connection, budget);
+                self.statement.database.in_one_pass(connection, load)
             }
         };
         let outcome = match loaded {
@@ -250,7 +251,7 @@ impl Query {
                 let from = if was_kept { " from the cache file" } else { "" };
                 format!(
                     "{} preloaded{from} ({})",
-                    crate::report::counted(*rows as u64, "row", "rows"),
+                    counted(*rows as u64, "row", "rows"),
                     ByteSize(*bytes as u64).display().si()
                 )
             }
@@ -258,43 +259,5 @@ impl Query {
         };
         self.outcome.get_or_init(|| outcome);
         Ok(())
-    }
-
-    /// How it will answer calls, for `explain`.
-    pub fn strategy(&self) -> String {
-        let rows = self.demand.cache_rows.unwrap_or(DEFAULT_CACHE_ROWS);
-        let hot = if self.demand.has_hot_keys { "the hot keys are preloaded, and " } else { "" };
-        let by = match self.matcher().is_some_and(|matcher| matcher.range.is_some()) {
-            true => "by key and interval",
-            false => "by key",
-        };
-        let obstacle = self
-            .preload
-            .as_ref()
-            .err()
-            .copied()
-            .or(self.reads_destination.then_some("it reads a destination"));
-        match (self.demand.cache, obstacle, self.reason_to_load()) {
-            (Cache::None, Some(why), _)
-                if self.statement.writes || !self.statement.footprint.deterministic =>
-            {
-                format!("none: a query for every call, because {why}")
-            }
-            (Cache::None, ..) => "none: a query for every call".into(),
-            (Cache::Partial, ..) => format!("partial: {hot}each thread remembers its last {rows} answers"),
-            (Cache::Full, Some(why), _) => {
-                format!("full: cannot be preloaded because {why}, so it gets an unbounded partial cache")
-            }
-            (Cache::Auto, Some(why), _) => {
-                format!("auto: {hot}a partial cache; it cannot be preloaded because {why}")
-            }
-            (Cache::Full, None, _) => format!("full: preloaded before the first row, {by}"),
-            (Cache::Auto, None, Some(why)) => {
-                format!("auto: preloaded before the first row, {by}, because {why}")
-            }
-            (Cache::Auto, None, None) => {
-                format!("auto: {hot}a partial cache until it is cheaper to preload, {by}")
-            }
-        }
     }
 }

@@ -7,7 +7,7 @@ use super::placeholders::Arguments;
 use crate::data::{Arena, Column, Kinds, Owned, Value};
 use crate::job::{Job, Key};
 use crate::sqlite::{self, Connection, Database, Footprint, tokens, unquote};
-use crate::{Error, ErrorKind, Result};
+use crate::{ErrorKind, Result};
 
 #[derive(Clone)]
 pub struct Statement {
@@ -39,7 +39,8 @@ impl Statement {
         job: &Job,
         key: Key,
         sql: &str,
-        (database, connection): (&Arc<Database>, &Connection),
+        database: &Arc<Database>,
+        connection: &Connection,
         arguments: &mut Arguments,
     ) -> Result<(Self, Vec<usize>)> {
         let prepared = sqlite::prepare(connection, job, key, sql)?;
@@ -130,7 +131,7 @@ impl Statement {
     }
 
     /// The steps of SQLite's plan for `sql`, this statement or one derived from it.
-    pub fn plan(&self, connection: &Connection, sql: &str) -> Result<Vec<String>, Error> {
+    pub fn plan(&self, connection: &Connection, sql: &str) -> Result<Vec<String>> {
         let steps = connection.prepare(&format!("EXPLAIN QUERY PLAN {sql}"));
         let steps = steps.and_then(|mut steps| steps.raw_query().mapped(|step| step.get(3)).collect());
         steps.map_err(|cause| self.database.failure(cause))
@@ -139,6 +140,6 @@ impl Statement {
 
 /// The arguments at `picks`, in their SQLite form.
 #[inline]
-pub fn picked<'a>(args: &[Value<'a>], picks: &[usize], arena: &'a Arena) -> Result<&'a [Value<'a>]> {
+pub fn sql_args<'a>(args: &[Value<'a>], picks: &[usize], arena: &'a Arena) -> Result<&'a [Value<'a>]> {
     Ok(arena.alloc_slice_try_fill_with(picks.len(), |index| sqlite::stored(args[picks[index]], arena))?)
 }

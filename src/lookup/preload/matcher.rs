@@ -61,6 +61,7 @@ impl Rule {
         let (Some((_, [.., flags], collation)), None) = (comparisons.next(), comparisons.next()) else {
             return None;
         };
+        // The flags hold the affinity as a letter: `B` is TEXT, and those from `C` on are numeric.
         let conversion = match (flags & 0x47) as u8 {
             b'B' => Conversion::Text,
             b'C'.. => Conversion::Number,
@@ -72,21 +73,11 @@ impl Rule {
             "RTRIM-8" => Collation::RightTrim,
             _ => return None,
         };
-        let null_matches = term.relation == Relation::Is;
-        Some(
-            Self {
-                arg: term.arg,
-                null_matches,
-                conversion,
-                collation,
-                through: term.through.clone(),
-                plain: 0,
-            }
-            .settled(),
-        )
+        let (null_matches, through) = (term.relation == Relation::Is, term.through.clone());
+        Some(Self { arg: term.arg, null_matches, conversion, collation, through, plain: 0 }.settled())
     }
 
-    /// A rule that ties only what may tie under any collation.
+    /// A form that is the same for values that are equal under any collation.
     pub fn loosely<'a>(value: Value<'a>, arena: &'a Arena) -> Value<'a> {
         canonical(canonical(value, Collation::RightTrim, arena), Collation::NoCase, arena)
     }
@@ -116,6 +107,7 @@ impl Rule {
         self.plain >> value.kind() as u8 & 1 == 1
     }
 
+    /// Works out `plain`.
     fn settled(mut self) -> Self {
         let int = matches!(self.conversion, Conversion::Number | Conversion::None);
         let text = matches!(self.conversion, Conversion::Text | Conversion::None)

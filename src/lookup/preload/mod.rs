@@ -3,9 +3,12 @@
 pub mod batch;
 pub mod matcher;
 pub mod shape;
+mod steps;
 
 use self::matcher::{Matcher, Rule};
 use self::shape::{Obstacle, Relation, Shape, Sort, Term, UNUSUAL};
+pub use self::steps::is_scan;
+use self::steps::{fixes_whole_index, holds, index_of, is_unique};
 use super::statement::Statement;
 use crate::sqlite::{Connection, Projection, quote, tokens};
 
@@ -33,29 +36,11 @@ pub struct Preload {
     pub batch: Option<String>,
     /// The table, and the expressions that an index for the lookup would have.
     pub index: Option<(String, Vec<String>)>,
+    /// Whether `sql` sorts or groups.
     pub is_sorted: bool,
 }
 
-/// Whether a step of a query plan reads a whole table, or builds an index just for one query.
-pub fn is_scan(step: &str) -> bool {
-    let of_table = !["CONSTANT ROW", "VIRTUAL TABLE", "(subquery"].iter().any(|other| step.contains(other));
-    step.starts_with("SCAN ") && of_table || step.contains("AUTOMATIC")
-}
-
-/// The index that a step of a query plan goes through.
-fn index_of(step: &str) -> Option<&str> {
-    let (_, name) = step.split_once(" USING INDEX ").or(step.split_once(" USING COVERING INDEX "))?;
-    Some(name.rsplit_once(" (").map_or(name, |(name, _)| name))
-}
-
-/// Whether a step seeks one value in every column of an index, and so meets its rows in rowid order.
-fn fixes_whole_index(step: &str, table: &str, connection: &Connection) -> bool {
-    let sql =
-        "SELECT ' (' || group_concat(name || '=?', ' AND ' ORDER BY seqno) || ')' FROM pragma_index_info(?1)
-               HAVING count(name) = count(*) AND NOT EXISTS (SELECT 1 FROM pragma_table_list(?2) WHERE wr)";
-    let terms = |index| connection.query_row(sql, [index, table], |row| row.get::<_, String>(0)).ok();
-    index_of(step).and_then(terms).is_some_and(|terms| step.ends_with(&terms))
-}
+const AGGREGATE: Obstacle = "it is an aggregate";
 
 impl Preload {
     /// `plan` is SQLite's for the lookup itself, and `used` says which of its columns are read.
@@ -66,101 +51,34 @@ impl Preload {
         connection: &Connection,
     ) -> Result<Self, Obstacle> {
         let shape = Shape::of(&statement.sql, statement.arity)?;
-        let Shape { with, from, order_by, .. } = &shape;
-        let holds = |sql: &str, name: &str| {
-            connection.prepare(sql).and_then(|mut test| test.exists([name])).unwrap_or(false)
-        };
-        if plan
-            .iter()
-            .any(|step| ["COMPOUND", "UNION", "VIRTUAL TABLE"].iter().any(|word| step.contains(word)))
-        {
-            return Err("it reads a compound view or a virtual table");
-        }
-        if !holds("SELECT 1 FROM pragma_encoding WHERE encoding = ?", "UTF-8") {
-            return Err("the database is not in UTF-8");
-        }
-        let (bounds, keys): (Vec<&Term>, Vec<&Term>) =
-            shape.terms.iter().partition(|term| term.relation.is_range());
-        if bounds
-            .iter()
-            .any(|one| bounds.iter().any(|other| one.column == other.column && one.arg != other.arg))
-        {
-            return Err("it asks for the rows between two arguments");
-        }
-        let rules = |terms: &[&Term]| {
-            terms.iter().map(|term| Rule::of(term, with, from, connection)).collect::<Option<_>>()
-        };
-        let matcher = rules(&keys).zip(rules(&bounds)).and_then(|(keys, bounds)| Matcher::new(keys, bounds));
-        let matcher = matcher.ok_or("its comparisons cannot be made outside SQLite")?;
-
-        let items = shape.items.iter().map(|item| &*item.sql).collect::<Vec<_>>().join(", ");
-        let no_rows = format!("{with} SELECT {items} FROM {from} WHERE 0");
-        let aggregates = matches!(
-            statement.ready(connection, &no_rows).map_err(|_| UNUSUAL)?.raw_query().next(),
-            Ok(Some(_))
-        );
-        let is_table =
-            |name: &&String| holds("SELECT 1 FROM pragma_table_list(?) WHERE type = 'table'", name);
-        let table = shape.table.as_ref().filter(is_table);
-        let steps: Vec<&String> = plan.iter().filter(|step| !step.starts_with("USE TEMP B-TREE")).collect();
-        let step = table.and(steps.first()).filter(|_| steps.len() == 1);
-        if aggregates && !(bounds.is_empty() && step.is_some_and(|step| is_scan(step))) {
-            return Err("it is an aggregate");
+        let lookup = Lookup::new(statement, &shape, plan, connection)?;
+        let Lookup { keys, bounds, table, step, .. } = &lookup;
+        let matcher = lookup.matcher()?;
+        let otherwise = lookup.aggregate_of_nothing()?;
+        let aggregates = otherwise.is_some();
+        if aggregates && !(bounds.is_empty() && step.is_some_and(is_scan)) {
+            return Err(AGGREGATE);
         }
         if shape.distinct && !bounds.is_empty() {
             return Err("it has both DISTINCT and a range");
         }
 
-        // Going the lookup's own way through the table brings duplicates in its order. It is the
-        // slower way, and so is taken only where duplicates are likely and asking again is dear.
-        let is_unique = |index: &str| {
-            let sql = "SELECT 1 FROM pragma_table_list t, pragma_index_list(t.name) i WHERE i.name = ? AND i.\"unique\"";
-            holds(sql, index)
-                && !holds(&format!("SELECT 1 FROM pragma_index_info(?) WHERE seqno >= {}", keys.len()), index)
-        };
-        let meets_rowid_order = shape.filters.is_empty()
-            && order_by.is_empty()
-            && table.zip(step).is_some_and(|(table, step)| fixes_whole_index(step, table, connection));
-        let hint = step.and_then(|step| match index_of(step).filter(|_| !meets_rowid_order) {
-            None => Some("NOT INDEXED".into()),
-            Some(index) if is_scan(step) || order_by.is_empty() && bounds.is_empty() && !is_unique(index) => {
-                Some(format!("INDEXED BY {}", quote(index)))
-            }
-            Some(_) => None,
-        });
         let (columns, sorted_on) =
-            select_list(&shape, used, keys.iter().chain(&bounds).map(|term| &*term.column));
-        let filters = shape.filters.iter().fold("1".to_owned(), |all, filter| format!("{all} AND {filter}"));
-        let groups: Vec<String> =
-            keys.iter().map(|term| format!("({}){}", term.column, term.collate)).collect();
-        let last = if aggregates { format!("GROUP BY {}", groups.join(", ")) } else { order_by.clone() };
-        let planned = |hint: &str| {
-            let sql = format!("{with} SELECT {columns} FROM {from} {hint} WHERE {filters} {last}");
-            Some((statement.plan(connection, &sql).ok()?, sql))
-        };
-        let (own_plan, sql) = hint.as_deref().and_then(planned).or_else(|| planned("")).ok_or(UNUSUAL)?;
-        let same_way = step
-            .zip(own_plan.first())
-            .is_some_and(|(step, own)| index_of(step).filter(|_| !meets_rowid_order) == index_of(own));
+            select_list(&shape, used, keys.iter().chain(bounds).map(|term| &*term.column));
+        let ending = if aggregates { lookup.group_by() } else { shape.order_by.clone() };
+        let (sql, own_plan) = lookup.for_all_arguments(&columns, &ending)?;
+        let same_way =
+            step.is_some() && own_plan.first().is_some_and(|own| index_of(own) == lookup.ordering_index);
         if aggregates && !same_way {
-            return Err("it is an aggregate");
+            return Err(AGGREGATE);
         }
-        let in_order =
-            !shape.distinct && (own_plan == plan || same_way && order_by.is_empty() && own_plan.len() == 1);
+        let in_order = !shape.distinct
+            && (own_plan == plan || same_way && shape.order_by.is_empty() && own_plan.len() == 1);
 
         let selects =
             tokens(&statement.sql).filter(|(_, token)| token.eq_ignore_ascii_case("select")).count();
         let row_by_row = table.is_some() && !aggregates && selects == 1;
-        let newest = format!(
-            "SELECT {items} FROM {from} WHERE _rowid_ = last_insert_rowid() AND ({})",
-            shape.conditions
-        );
-        let is_by_key = |step: &&&String| {
-            row_by_row && bounds.is_empty() && !is_scan(step) && index_of(step).is_none_or(is_unique)
-        };
-        let batch =
-            step.filter(is_by_key).filter(|_| !shape.items.iter().any(|item| item.sql.ends_with('*')));
-        let batch = batch.map(|_| batch::sql(statement, &shape, &items));
+        let is_by_key = row_by_row && bounds.is_empty();
         let indexed =
             keys.iter().chain(bounds.first()).map(|term| format!("{}{}", term.column, term.collate));
         let is_needed = |column: usize| {
@@ -176,14 +94,127 @@ impl Preload {
             sorted_on: (!in_order).then_some(sorted_on),
             distinct: shape.distinct,
             limit: shape.limit.unwrap_or(usize::MAX),
-            otherwise: aggregates.then_some(no_rows),
+            otherwise,
             row_by_row,
-            batch,
-            newest: (row_by_row && bounds.is_empty() && connection.prepare(&newest).is_ok())
-                .then_some(newest),
-            index: table.map(|table| (table.clone(), indexed.collect())),
-            is_sorted: !last.is_empty(),
+            batch: is_by_key.then(|| lookup.batch()).flatten(),
+            newest: is_by_key.then(|| lookup.newest()).flatten(),
+            index: table.map(|table| (table.into(), indexed.collect())),
+            is_sorted: !ending.is_empty(),
         })
+    }
+}
+
+/// A lookup's statement taken apart, with SQLite's way of answering it.
+struct Lookup<'l> {
+    statement: &'l Statement,
+    shape: &'l Shape,
+    connection: &'l Connection,
+    /// The select list.
+    items: String,
+    keys: Vec<&'l Term>,
+    bounds: Vec<&'l Term>,
+    /// What it reads, if that is one ordinary table.
+    table: Option<&'l str>,
+    /// How it reads that table, if the plan has no other step than to sort.
+    step: Option<&'l str>,
+    /// The index in whose order it meets the rows of a key, unless that is the order of their rowids.
+    ordering_index: Option<&'l str>,
+}
+
+impl<'l> Lookup<'l> {
+    fn new(
+        statement: &'l Statement,
+        shape: &'l Shape,
+        plan: &'l [String],
+        connection: &'l Connection,
+    ) -> Result<Self, Obstacle> {
+        let is_odd =
+            |step: &String| ["COMPOUND", "UNION", "VIRTUAL TABLE"].iter().any(|word| step.contains(word));
+        if plan.iter().any(is_odd) {
+            return Err("it reads a compound view or a virtual table");
+        }
+        if !holds(connection, "SELECT 1 FROM pragma_encoding WHERE encoding = ?", "UTF-8") {
+            return Err("the database is not in UTF-8");
+        }
+        let (bounds, keys): (Vec<&Term>, Vec<&Term>) =
+            shape.terms.iter().partition(|term| term.relation.is_range());
+        let has_rival =
+            |one: &&Term| bounds.iter().any(|other| one.column == other.column && one.arg != other.arg);
+        if bounds.iter().any(has_rival) {
+            return Err("it asks for the rows between two arguments");
+        }
+        let is_table =
+            |name: &&str| holds(connection, "SELECT 1 FROM pragma_table_list(?) WHERE type = 'table'", name);
+        let table = shape.table.as_deref().filter(is_table);
+        let mut steps = plan.iter().map(String::as_str).filter(|step| !step.starts_with("USE TEMP B-TREE"));
+        let step = table.and(steps.next()).filter(|_| steps.next().is_none());
+        let meets_rowid_order = shape.filters.is_empty()
+            && shape.order_by.is_empty()
+            && table.zip(step).is_some_and(|(table, step)| fixes_whole_index(step, table, connection));
+        let ordering_index = step.and_then(index_of).filter(|_| !meets_rowid_order);
+        let items = shape.items.iter().map(|item| &*item.sql).collect::<Vec<_>>().join(", ");
+        Ok(Self { statement, shape, connection, items, keys, bounds, table, step, ordering_index })
+    }
+
+    fn matcher(&self) -> Result<Matcher, Obstacle> {
+        let rule = |term: &&Term| Rule::of(term, &self.shape.with, &self.shape.from, self.connection);
+        let rules = |terms: &[&Term]| terms.iter().map(rule).collect::<Option<_>>();
+        let matcher =
+            rules(&self.keys).zip(rules(&self.bounds)).and_then(|(keys, bounds)| Matcher::new(keys, bounds));
+        matcher.ok_or("its comparisons cannot be made outside SQLite")
+    }
+
+    /// The statement with no row matching, if it gives a row all the same, as an aggregate does.
+    fn aggregate_of_nothing(&self) -> Result<Option<String>, Obstacle> {
+        let sql = format!("{} SELECT {} FROM {} WHERE 0", self.shape.with, self.items, self.shape.from);
+        let mut prepared = self.statement.ready(self.connection, &sql).map_err(|_| UNUSUAL)?;
+        Ok(matches!(prepared.raw_query().next(), Ok(Some(_))).then_some(sql))
+    }
+
+    fn group_by(&self) -> String {
+        let groups = self.keys.iter().map(|term| format!("({}){}", term.column, term.collate));
+        format!("GROUP BY {}", groups.collect::<Vec<_>>().join(", "))
+    }
+
+    /// The statement without the conditions that use arguments, and its plan.
+    fn for_all_arguments(&self, columns: &str, ending: &str) -> Result<(String, Vec<String>), Obstacle> {
+        let Shape { with, from, filters, .. } = self.shape;
+        let filters = filters.iter().fold("1".to_owned(), |all, filter| format!("{all} AND {filter}"));
+        let planned = |hint: &str| {
+            let sql = format!("{with} SELECT {columns} FROM {from} {hint} WHERE {filters} {ending}");
+            self.statement.plan(self.connection, &sql).ok().map(|plan| (sql, plan))
+        };
+        self.index_hint().as_deref().and_then(planned).or_else(|| planned("")).ok_or(UNUSUAL)
+    }
+
+    /// Going the lookup's own way through the table brings duplicates in its order. Through an index it
+    /// is the slower way, and so is taken only where duplicates are likely and asking again is dear.
+    fn index_hint(&self) -> Option<String> {
+        let step = self.step?;
+        let Some(index) = self.ordering_index else { return Some("NOT INDEXED".into()) };
+        let is_unordered = self.shape.order_by.is_empty() && self.bounds.is_empty();
+        (is_scan(step) || is_unordered && !self.is_unique(index))
+            .then(|| format!("INDEXED BY {}", quote(index)))
+    }
+
+    fn is_unique(&self, index: &str) -> bool {
+        is_unique(index, self.keys.len(), self.connection)
+    }
+
+    fn batch(&self) -> Option<String> {
+        let step = self.step.filter(|step| !is_scan(step))?;
+        let has_star = self.shape.items.iter().any(|item| item.sql.ends_with('*'));
+        (!has_star && index_of(step).is_none_or(|index| self.is_unique(index)))
+            .then(|| batch::sql(self.statement, self.shape, &self.items))
+    }
+
+    fn newest(&self) -> Option<String> {
+        let Shape { from, conditions, .. } = self.shape;
+        let sql = format!(
+            "SELECT {} FROM {from} WHERE _rowid_ = last_insert_rowid() AND ({conditions})",
+            self.items
+        );
+        self.connection.prepare(&sql).is_ok().then_some(sql)
     }
 }
 

@@ -30,13 +30,13 @@ pub fn judge(plan: &Plan, id: usize, calls: &[usize]) -> Creation {
             .filter(|other| calls[*other] > 0 && *other != id)
             .map(|other| plan.catalog.definition(other))
     };
-    let statement = &lookup.statement.to;
+    let statement = &lookup.statement;
     let mut other_creates =
-        others().filter_map(|other| other.create.as_ref()).map(|create| &create.to.footprint);
+        others().filter_map(|other| other.create.as_ref()).map(|create| &create.statement.footprint);
     if other_creates.clone().any(|create| !create.writes.is_disjoint(&statement.footprint.reads)) {
         return Creation::Entangled;
     }
-    let Some(create) = lookup.create.as_ref().map(|create| &create.to) else { return Creation::None };
+    let Some(create) = lookup.create.as_ref().map(|create| &create.statement) else { return Creation::None };
     let is_by_key = |shape: &Shape| {
         shape.table.is_some() && shape.terms.iter().all(|term| term.relation == Relation::Equal)
     };
@@ -50,7 +50,7 @@ pub fn judge(plan: &Plan, id: usize, calls: &[usize]) -> Creation {
     let is_all_or_nothing = job.errors.is_none() && job.destination.commit_every.is_none();
     let is_alone = calls[id] == 1
         && lookup.fallback.is_none()
-        && others().all(|other| other.statement.to.footprint.reads.is_disjoint(&create.footprint.writes))
+        && others().all(|other| other.statement.footprint.reads.is_disjoint(&create.footprint.writes))
         && other_creates.all(|other| {
             other.writes.is_disjoint(&create.footprint.writes)
                 && other.reads.is_disjoint(&create.footprint.writes)
@@ -79,7 +79,7 @@ impl Deriver<'_> {
     pub(super) fn insert_missing(&mut self, id: usize, args: &[Term], keys: &[Term]) {
         let (lookup, spec) = (self.plan.catalog.definition(id), &self.plan.job.lookups[id]);
         let (Some(create), Some(written)) = (&lookup.create, &spec.create) else { return };
-        let Some((head, values)) = split(&create.to.sql) else { return };
+        let Some((head, values)) = split(&create.statement.sql) else { return };
         let mut in_column = |term: Term| {
             let term = self.in_sql_form(term, false);
             Term { sql: self.steps.bind("key", &term.sql), ..term }

@@ -20,7 +20,7 @@ impl Deriver<'_> {
         self.plan.catalog.chain(id).all(|(id, lookup)| {
             let route = &self.routes[id];
             route.creation == Creation::None
-                && !(route.is_here && self.holds_writer && lookup.statement.to.database.is_written())
+                && !(route.is_here && self.holds_writer && lookup.statement.database.is_written())
         })
     }
 
@@ -66,17 +66,13 @@ impl Deriver<'_> {
         let (lookup, route) = (self.plan.catalog.definition(id), self.routes[id].clone());
         // A failure equals no key, so a plain join needs to look for it only after a miss.
         let is_lazy = route.join.as_ref().is_some_and(Join::is_direct)
-            && lookup.statement.picks.len() == args.len()
+            && lookup.picks.len() == args.len()
             && (lookup.fallback.is_none() && lookup.create.is_none());
         if !is_lazy {
             args = args.into_iter().map(|arg| self.checked(arg, "key")).collect();
         }
-        let keys: Vec<Term> = lookup
-            .statement
-            .picks
-            .iter()
-            .map(|pick| self.in_sql_form(args[*pick].clone(), is_lazy))
-            .collect();
+        let keys: Vec<Term> =
+            lookup.picks.iter().map(|pick| self.in_sql_form(args[*pick].clone(), is_lazy)).collect();
         if route.creation == Creation::Together {
             self.insert_missing(id, &args, &keys);
         }
@@ -90,7 +86,7 @@ impl Deriver<'_> {
         if let Some(fallback) = &lookup.fallback {
             let passed = fallback.picks.iter().map(|pick| args[*pick].clone()).collect();
             self.path.push(not(&found));
-            let other = self.first_row(fallback.to, passed);
+            let other = self.first_row(fallback.lookup, passed);
             self.path.pop();
             let (other_found, others) = other?;
             fields = fields.into_iter().zip(others).map(|(own, other)| own.or_else(&found, other)).collect();
@@ -137,7 +133,7 @@ impl Deriver<'_> {
 
     pub(super) fn own_query(&self, id: usize, keys: &[Term]) -> String {
         let sql =
-            self.routes[id].subquery.as_ref().unwrap_or(&self.plan.catalog.definition(id).statement.to.sql);
+            self.routes[id].subquery.as_ref().unwrap_or(&self.plan.catalog.definition(id).statement.sql);
         self.filled(&statements(sql).concat(), &self.plan.job.lookups[id].sql, keys, as_parameter)
     }
 
@@ -204,7 +200,7 @@ impl Deriver<'_> {
         let (signature, lookup) = (&self.program.inputs.lookups[id], self.plan.catalog.definition(id));
         let args: Vec<Term> = args.into_iter().map(|arg| self.checked(arg, "key")).collect();
         let keys: Vec<Term> =
-            lookup.statement.picks.iter().map(|pick| self.in_sql_form(args[*pick].clone(), false)).collect();
+            lookup.picks.iter().map(|pick| self.in_sql_form(args[*pick].clone(), false)).collect();
         let rows = over(&self.own_query(id, &keys), lookup.names.len(), |columns| {
             let entries =
                 lookup.names.iter().zip(columns).flat_map(|(name, column)| [text(name), column.clone()]);

@@ -154,7 +154,7 @@ fn decline(plan: &Plan) -> Result<()> {
         (_, Some(Op::Stop)) => reasons.push((expr.span, "stop() makes later rows depend on this one".into())),
         (_, Some(Op::Lookup { id, .. })) => {
             let name = &program.inputs.lookups[*id].name;
-            if plan.catalog.chain(*id).any(|(_, lookup)| lookup.statement.to.writes) {
+            if plan.catalog.chain(*id).any(|(_, lookup)| lookup.statement.writes) {
                 reasons.push((expr.span, format!("lookup `{name}` writes, row by row")));
             } else if plan.catalog.chain(*id).any(|(id, _)| plan.catalog.sees_destination(id)) {
                 reasons.push((expr.span, format!("lookup `{name}` sees a table that the job writes")));

@@ -45,7 +45,7 @@ pub fn routes(plan: &Plan, site: &Site, connection: &Connection, this: &str) -> 
         }
     });
     let route = |(id, spec): (usize, &LookupSpec)| {
-        let statement = &plan.catalog.definition(id).statement.to;
+        let statement = &plan.catalog.definition(id).statement;
         let is_here = site.is(&statement.database) || plan.job.database_of(&spec.database).is_none();
         let mut route = Route { is_here, creation: creation::judge(plan, id, &calls), ..Route::default() };
         let is_hidden = ["stage", "found"].iter().any(|own_table| mentions(&spec.sql, own_table));
