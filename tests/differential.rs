@@ -126,7 +126,7 @@ fn the_engines_agree_on_decimals_of_every_size() {
     let columns = calls
         .enumerate()
         .map(|(n, call)| format!("try {{ dst.c{n} = {call}; }} catch (error) {{ dst.c{n} = error; }}\n"));
-    job.set_script(&format!("let e = src.s.to_decimal();\n{}", String::from_iter(columns)));
+    job.set_script(format!("let e = src.s.to_decimal();\n{}", String::from_iter(columns)));
     let [compiled, interpreted] = [Engine::Compiled, Engine::Interpreter]
         .map(|engine| outcome(&job, folder.path(), &Options { engine, ..Options::default() }).unwrap());
     assert_eq!((compiled.2.rows.written, compiled.2.rows.interpreted), (400, 0));

@@ -13,7 +13,7 @@ mod context;
 mod convert;
 mod date_text;
 mod dates;
-pub(crate) mod decimal;
+mod decimal;
 mod hashes;
 pub(crate) mod json;
 mod numbers;
@@ -31,8 +31,7 @@ use std::sync::LazyLock;
 pub(crate) use access::{index, start};
 pub(crate) use compare::equal;
 pub(crate) use context::Context;
-pub(crate) use decimal::{POWERS_OF_TEN, short_form};
-
+pub(crate) use decimal::{POWERS_OF_TEN, parse as parse_decimal, short_form};
 pub(crate) use refusal::{mismatch, refuse};
 use table::Group;
 

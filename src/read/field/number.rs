@@ -3,7 +3,7 @@
 use rust_decimal::Decimal;
 
 use crate::data::{Kind, Value};
-use crate::functions::decimal;
+use crate::functions::parse_decimal;
 use crate::job::DecimalMark;
 
 /// Any number of this many digits fits an `i64`.
@@ -110,7 +110,7 @@ pub(super) fn parse(kind: Kind, text: &str, mark: DecimalMark) -> Option<Value<'
     }
     let mark = sign_of(mark);
     match kind {
-        Kind::Decimal => decimal::parse(&plain(text, mark)?).map(Value::Decimal),
+        Kind::Decimal => parse_decimal(&plain(text, mark)?).map(Value::Decimal),
         Kind::Float => {
             let direct = text.parse().ok().filter(|_| mark == b'.' || !text.contains('.'));
             let number: f64 = direct.or_else(|| plain(text, mark)?.parse().ok())?;
