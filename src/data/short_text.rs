@@ -37,6 +37,18 @@ pub(crate) fn position(byte: u8, bytes: &[u8]) -> Option<usize> {
     (at < rest.len()).then_some(16 * lanes.len() + at)
 }
 
+/// Whether the bytes are ASCII, with none of `letters`.
+#[inline(always)]
+pub(crate) fn is_ascii_without(letters: std::ops::RangeInclusive<u8>, bytes: &[u8]) -> bool {
+    let found = |lane: [u8; 16]| {
+        let lane = u8x16::from_array(lane);
+        let within = lane.max(u8x16::splat(*letters.start())).min(u8x16::splat(*letters.end()));
+        (lane | lane.simd_eq(within)).to_bitmask()
+    };
+    let (lanes, rest) = bytes.as_chunks();
+    lanes.iter().fold(found(load(rest).to_le_bytes()), |bits, lane| bits | found(*lane)) == 0
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

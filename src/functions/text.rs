@@ -195,7 +195,7 @@ fn index_of(text: &str, part: &str, start: i64) -> i64 {
 }
 
 fn upper<'a>(cx: &'a Context, text: &'a str) -> Result<&'a str> {
-    change_case(cx, text, u8::is_ascii_lowercase, str::make_ascii_uppercase, char::to_uppercase)
+    change_case(cx, text, b'a'..=b'z', str::make_ascii_uppercase, char::to_uppercase)
 }
 
 pub(super) fn lower<'a>(cx: &'a Context, text: &'a str) -> Result<&'a str> {
@@ -203,24 +203,23 @@ pub(super) fn lower<'a>(cx: &'a Context, text: &'a str) -> Result<&'a str> {
     if !text.is_ascii() && text.contains('Σ') {
         return cx.concat(&[&text.to_lowercase()]);
     }
-    change_case(cx, text, u8::is_ascii_uppercase, str::make_ascii_lowercase, char::to_lowercase)
+    change_case(cx, text, b'A'..=b'Z', str::make_ascii_lowercase, char::to_lowercase)
 }
 
 #[inline]
 fn change_case<'a, Letters: Iterator<Item = char>>(
     cx: &'a Context,
     text: &'a str,
-    changes: impl Fn(&u8) -> bool,
+    changing: std::ops::RangeInclusive<u8>,
     change_ascii: impl Fn(&mut str),
     change: impl Fn(char) -> Letters,
 ) -> Result<&'a str> {
-    let is_ascii = text.is_ascii();
-    if is_ascii && !text.as_bytes().iter().any(changes) {
+    if short_text::is_ascii_without(changing, text.as_bytes()) {
         return Ok(text);
     }
     let copy = cx.arena.alloc_str(text);
     change_ascii(copy);
-    if is_ascii {
+    if text.is_ascii() {
         return Ok(copy);
     }
     let (mut changed, mut rest) = (cx.builder(text.len())?, &*copy);

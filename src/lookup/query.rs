@@ -176,13 +176,15 @@ impl Query {
             && self.attempt.get().is_none()
     }
 
-    /// Whether it may fetch the answers for a chunk ahead of its calls.
+    /// Whether it may fetch the answers for a chunk ahead of its calls. The script may never make some
+    /// of those, so a query whose work has no bound is left out.
     pub fn takes_hints(&self) -> bool {
         let is_preloaded = self.table.get().is_some() || self.hot.get().is_some();
         self.statement.arity > 0
             && self.demand.cache == Cache::Auto
             && self.demand.cache_rows.is_none()
             && !self.is_changed
+            && !self.scans
             && !is_preloaded
     }
 

@@ -16,7 +16,9 @@ const LOAD_ROW: f64 = 100.0;
 const COPY_ROW: f64 = 40.0;
 /// More for a key that is not one number, and so needs a hash table.
 const HASH_ROW: f64 = 40.0;
-const SORT_ROW: f64 = 500.0;
+/// More for a row that SQLite sorts, and for one that has a range.
+const SORT_ROW: f64 = 300.0;
+const RANGE_ROW: f64 = 200.0;
 
 /// What a table saves on a hit in a partial cache of `keys` keys, which outgrows the CPU's caches.
 fn hit_saving(keys: f64) -> f64 {
@@ -25,16 +27,15 @@ fn hit_saving(keys: f64) -> f64 {
 
 /// The cost of loading a table.
 pub fn load_cost(rows: f64, preload: Option<&Preload>) -> f64 {
-    let hashing =
-        if preload.is_some_and(|preload| preload.matcher.has_number_key()) { 0.0 } else { HASH_ROW };
-    let sorting = if preload.is_some_and(|preload| preload.is_sorted || preload.matcher.range.is_some()) {
-        SORT_ROW
-    } else {
-        0.0
-    };
-    let reading =
-        if preload.is_some_and(|preload| preload.projection.is_some()) { COPY_ROW } else { LOAD_ROW };
-    LOAD + rows * (reading + hashing + sorting)
+    let Some(preload) = preload else { return LOAD + rows * (LOAD_ROW + HASH_ROW) };
+    let steps = [
+        (preload.projection.is_some(), COPY_ROW),
+        (preload.projection.is_none(), LOAD_ROW),
+        (!preload.matcher.has_number_key(), HASH_ROW),
+        (preload.is_sorted, SORT_ROW),
+        (preload.matcher.range.is_some(), RANGE_ROW),
+    ];
+    LOAD + rows * steps.iter().filter_map(|(applies, cost)| applies.then_some(cost)).sum::<f64>()
 }
 
 /// Whether loading costs so little beside the job's rows that it needs no evidence.

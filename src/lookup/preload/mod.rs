@@ -22,8 +22,7 @@ pub struct Preload {
     pub matcher: Matcher,
     /// How each bound relates to the point, and whether a null bound is an open end.
     pub bounds: Vec<(Relation, bool)>,
-    /// The columns that order the rows of a key; `None` if they come in the lookup's own order.
-    pub sorted_on: Option<Vec<usize>>,
+    pub order: Order,
     pub distinct: bool,
     pub limit: usize,
     /// For an aggregate, what it gives when no row matches.
@@ -38,6 +37,17 @@ pub struct Preload {
     pub index: Option<(String, Vec<String>)>,
     /// Whether `sql` sorts or groups.
     pub is_sorted: bool,
+}
+
+/// How the order of the rows that `Preload::sql` gives for a key relates to the lookup's own.
+pub enum Order {
+    Same,
+    /// The same, but for rows that tie in these columns.
+    SortedOn(Vec<usize>),
+    /// They are yet to be sorted by their one bound, which takes far less time outside SQLite.
+    ByBound {
+        descending: bool,
+    },
 }
 
 const AGGREGATE: Obstacle = "it is an aggregate";
@@ -65,7 +75,12 @@ impl Preload {
 
         let (columns, sorted_on) =
             select_list(&shape, used, keys.iter().chain(bounds).map(|term| &*term.column));
-        let ending = if aggregates { lookup.group_by() } else { shape.order_by.clone() };
+        let by_bound = lookup.order_by_bound();
+        let ending = match by_bound {
+            _ if aggregates => lookup.group_by(),
+            Some(_) => String::new(),
+            None => shape.order_by.clone(),
+        };
         let (sql, own_plan) = lookup.for_all_arguments(&columns, &ending)?;
         let same_way =
             step.is_some() && own_plan.first().is_some_and(|own| index_of(own) == lookup.ordering_index);
@@ -91,7 +106,7 @@ impl Preload {
             sql,
             matcher,
             bounds: bounds.iter().map(|term| (term.relation, term.or_null)).collect(),
-            sorted_on: (!in_order).then_some(sorted_on),
+            order: by_bound.unwrap_or(if in_order { Order::Same } else { Order::SortedOn(sorted_on) }),
             distinct: shape.distinct,
             limit: shape.limit.unwrap_or(usize::MAX),
             otherwise,
@@ -169,6 +184,21 @@ impl<'l> Lookup<'l> {
         let sql = format!("{} SELECT {} FROM {} WHERE 0", self.shape.with, self.items, self.shape.from);
         let mut prepared = self.statement.ready(self.connection, &sql).map_err(|_| UNUSUAL)?;
         Ok(matches!(prepared.raw_query().next(), Ok(Some(_))).then_some(sql))
+    }
+
+    /// The order of an as-of lookup that sorts on just what it compares. SQLite is asked about rows
+    /// that tie, so an index has to serve it.
+    fn order_by_bound(&self) -> Option<Order> {
+        let ([bound], [Sort::Expression(sorted)]) = (&self.bounds[..], &self.shape.sorts[..]) else {
+            return None;
+        };
+        let is_indexed = self.step.is_some_and(|step| !is_scan(step));
+        (is_indexed && *sorted == bound.column && bound.collate.is_empty() && !bound.or_null).then_some(())?;
+        match self.shape.order_by.strip_prefix("ORDER BY ")?.strip_prefix(sorted)? {
+            "" | " ASC" => Some(Order::ByBound { descending: false }),
+            " DESC" => Some(Order::ByBound { descending: true }),
+            _ => None,
+        }
     }
 
     fn group_by(&self) -> String {

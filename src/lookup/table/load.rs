@@ -10,9 +10,9 @@ use crate::data::{Arena, Value};
 use crate::lookup::Usage;
 use crate::lookup::budget::{Budget, Loan};
 use crate::lookup::key::{self, Key};
-use crate::lookup::preload::Preload;
 use crate::lookup::preload::matcher::Rule;
 use crate::lookup::preload::shape::Relation;
+use crate::lookup::preload::{Order, Preload};
 use crate::lookup::statement::Statement;
 use crate::sqlite::{self, Connection};
 use crate::{Error, Result};
@@ -157,7 +157,9 @@ impl<'p> Loader<'p> {
                 .sum::<usize>();
             self.spans.push(span);
         }
-        if let Some(columns @ [_, ..]) = self.preload.sorted_on.as_deref() {
+        if let Order::SortedOn(columns) = &self.preload.order
+            && !columns.is_empty()
+        {
             self.rank(row, columns, arena);
         }
         self.numbering.push(Key::of(parts, arena));

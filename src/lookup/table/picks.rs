@@ -7,14 +7,14 @@ use foldhash::HashSet;
 
 use super::intervals::{Cut, Intervals, Span, cuts_of};
 use super::{Members, Pick, Table};
-use crate::lookup::preload::Preload;
+use crate::lookup::preload::{Order, Preload};
 
 /// What is known of each row besides its cells.
 pub struct Rows<'p> {
     pub preload: &'p Preload,
     /// The number of its key.
     pub numbers: Vec<u32>,
-    /// A number that rises wherever the order is certain. Empty if it always is, or never.
+    /// A number that rises wherever the order is certain. Empty unless SQLite has sorted the rows.
     pub ranks: Vec<u32>,
     /// Empty unless the lookup has a range.
     pub spans: Vec<Span>,
@@ -81,15 +81,30 @@ impl Rows<'_> {
         }
         let mut rows = vec![(0, 0); self.numbers.len()];
         for (row, &key) in self.numbers.iter().enumerate().rev() {
-            let rank = if self.preload.sorted_on.is_none() {
-                row as u32
-            } else {
-                self.ranks.get(row).copied().unwrap_or(0)
+            let rank = match self.preload.order {
+                Order::Same => row as u32,
+                _ => self.ranks.get(row).copied().unwrap_or(0),
             };
             starts[key as usize] -= 1;
             rows[starts[key as usize] as usize] = (row as u32, rank);
         }
+        if let Order::ByBound { descending } = self.preload.order {
+            for bounds in starts.windows(2) {
+                self.rank_by_bound(&mut rows[bounds[0] as usize..bounds[1] as usize], descending);
+            }
+        }
         Members { starts, rows, covers: Vec::new(), limit: self.preload.limit }
+    }
+
+    fn rank_by_bound(&self, rows: &mut [(u32, u32)], descending: bool) {
+        let bound = |row: u32| self.spans[row as usize].cuts().next();
+        rows.sort_unstable_by_key(|(row, _)| bound(*row));
+        if descending {
+            rows.reverse();
+        }
+        for (tied, rank) in rows.chunk_by_mut(|a, b| bound(a.0) == bound(b.0)).zip(0..) {
+            tied.iter_mut().for_each(|row| row.1 = rank);
+        }
     }
 
     /// The pick among matching rows, each with its rank.

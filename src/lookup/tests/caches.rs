@@ -215,3 +215,13 @@ fn a_thread_waits_for_the_table_that_another_loads() {
     });
     assert!(most.iter().all(|queries| *queries < 100), "{most:?}");
 }
+
+#[test]
+fn a_scan_is_never_run_for_a_call_that_the_script_may_not_make() {
+    let folder = numbered(50);
+    let mut run =
+        Run::start(&folder, "lookups.v.sql = 'SELECT v FROM r WHERE k LIKE ?'", Cache::Auto, 1000).unwrap();
+    run.lookups.anticipate(&run.catalog, 0, (0..1000).map(|key| [Int(key)].into_iter()));
+    assert!((0..100).all(|key| run.row(&[Int(key)]) == "()"));
+    assert_eq!(run.report().queries, 100);
+}

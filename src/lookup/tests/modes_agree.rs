@@ -56,7 +56,7 @@ const CONDITIONS: [&str; 22] = [
     "k = ?1 OR lo = ?1",
     "k BETWEEN ? AND ?",
 ];
-const ORDERS: [&str; 11] = [
+const ORDERS: [&str; 13] = [
     "",
     "",
     "",
@@ -64,6 +64,8 @@ const ORDERS: [&str; 11] = [
     "LIMIT 2",
     "ORDER BY lo DESC LIMIT 1",
     "ORDER BY lo",
+    "ORDER BY lo DESC",
+    "ORDER BY hi LIMIT 1",
     "ORDER BY 1 DESC",
     "ORDER BY v COLLATE NOCASE, hi LIMIT 2",
     "ORDER BY k DESC",
@@ -271,4 +273,29 @@ fn a_batch_equals_single_calls() {
         assert_eq!(results(Cache::Auto), results(Cache::None), "seed {seed}");
     }
     assert_eq!(batched, 60);
+}
+
+#[test]
+fn rows_sorted_by_their_bound_come_in_sqlites_order() {
+    let mut sorted_here = 0;
+    for seed in 0..60 {
+        let rng = &mut Rng::with_seed(seed);
+        let values = Vec::from_iter((0..8).map(|_| any(rng, &VALUES)));
+        let folder = table(rng, &values);
+        let connection = Connection::open(folder.path().join("ref.db")).unwrap();
+        connection.execute_batch("PRAGMA synchronous = OFF; CREATE INDEX by_bound ON r(lo)").unwrap();
+        let (sign, way) =
+            (any(rng, &["<", "<=", ">", ">="]), any(rng, &["", "DESC", "DESC LIMIT 1", "ASC LIMIT 2"]));
+        let keys = format!(
+            "lookups.v.sql = 'SELECT n FROM r WHERE {} lo {sign} ? ORDER BY lo {way}'",
+            any(rng, &["", "k = ? AND"])
+        );
+        let [mut full, mut none] =
+            [Cache::Full, Cache::None].map(|cache| Run::start(&folder, &keys, cache, 0).unwrap());
+        let order = &full.catalog.queries[0].preload.as_ref().unwrap().order;
+        sorted_here += u32::from(matches!(order, preload::Order::ByBound { .. }));
+        let [got, expected] = [&mut full, &mut none].map(|run| transcript(run, rng.clone(), &values, false));
+        assert_eq!(got, expected, "seed {seed}: {keys}");
+    }
+    assert!(sorted_here > 50, "{sorted_here}");
 }
