@@ -1,3 +1,5 @@
+//! Transactions, snapshots, messages and footprints, on real database files.
+
 use std::path::PathBuf;
 
 use tempfile::TempDir;

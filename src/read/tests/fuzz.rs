@@ -14,7 +14,6 @@ use crate::functions::json;
 use crate::read::chunk::{Chunk, Feed, Layout};
 use crate::read::cut::Cutter;
 use crate::read::field::Spelling;
-use crate::read::header::Shape;
 
 fn scramble(rng: &mut Rng, parts: &[&str], most: usize) -> String {
     (0..rng.usize(..=most)).map(|_| parts[rng.usize(..parts.len())]).collect()
@@ -22,7 +21,7 @@ fn scramble(rng: &mut Rng, parts: &[&str], most: usize) -> String {
 
 /// Each record's line and fields, or `None` for the fields if a quote is not closed.
 fn split(text: &str, delimiter: u8, chunk_bytes: usize) -> Vec<(u64, Option<Vec<String>>)> {
-    let layout = || crate::read::csv::Layout { delimiter, shape: Shape::default() };
+    let layout = || crate::read::csv::Layout::unshaped(delimiter);
     let mut cutter = Cutter::new(Box::new(Cursor::new(text.to_owned())), "in".into(), ByteSize::mib(1));
     cutter.layout = Arc::new(Layout::Csv(layout()));
     let (mut chunk, layout, mut all) = (Chunk::default(), layout(), Vec::new());
