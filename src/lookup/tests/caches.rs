@@ -221,7 +221,7 @@ fn a_scan_is_never_run_for_a_call_that_the_script_may_not_make() {
     let folder = numbered(50);
     let mut run =
         Run::start(&folder, "lookups.v.sql = 'SELECT v FROM r WHERE k LIKE ?'", Cache::Auto, 1000).unwrap();
-    run.lookups.anticipate(&run.catalog, 0, (0..1000).map(|key| [Int(key)].into_iter()));
+    run.lookups.anticipate(&run.catalog, 0, (0..1000).map(|key: i32| [Int(key.into())].into_iter()));
     assert!((0..100).all(|key| run.row(&[Int(key)]) == "()"));
     assert_eq!(run.report().queries, 100);
 }
