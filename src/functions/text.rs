@@ -1,5 +1,7 @@
 //! Searching, cutting and changing text. A part of a text borrows from it.
 
+use encoding_rs::Encoding;
+
 use super::{Context, access};
 use crate::Result;
 use crate::data::{Value, short_text};
@@ -200,7 +202,7 @@ fn upper<'a>(cx: &'a Context, text: &'a str) -> Result<&'a str> {
 
 pub(super) fn lower<'a>(cx: &'a Context, text: &'a str) -> Result<&'a str> {
     // Only this letter's lower case depends on its neighbours.
-    if !text.is_ascii() && text.contains('Σ') {
+    if short_text::position("Σ".as_bytes()[0], text.as_bytes()).is_some() && text.contains('Σ') {
         return cx.concat(&[&text.to_lowercase()]);
     }
     change_case(cx, text, b'A'..=b'Z', str::make_ascii_lowercase, char::to_lowercase)
@@ -223,7 +225,9 @@ fn change_case<'a, Letters: Iterator<Item = char>>(
         return Ok(copy);
     }
     let (mut changed, mut rest) = (cx.builder(text.len())?, &*copy);
-    while let Some(at) = rest.bytes().position(|byte| !byte.is_ascii()) {
+    while let at = Encoding::ascii_valid_up_to(rest.as_bytes())
+        && at < rest.len()
+    {
         let mut letters = rest[at..].chars();
         changed.push(&rest[..at])?;
         changed.extend(letters.next().into_iter().flat_map(&change))?;

@@ -3,7 +3,7 @@
 use bumpalo::collections::{String as ArenaString, Vec as ArenaVec};
 
 use super::Layout;
-use crate::data::{Arena, Value};
+use crate::data::{Arena, Value, short_text};
 use crate::read::chunk::{Chunk, Lines, Origin};
 use crate::read::stream;
 use crate::{Error, Result};
@@ -250,7 +250,7 @@ fn field_starts<'a>(ends: &[u64], arena: &'a Arena) -> &'a [u32] {
 /// The text of a field, given without its opening quote. Text after the closing quote is kept.
 #[inline(never)]
 fn unquote<'a>(mut rest: &'a str, arena: &'a Arena) -> &'a str {
-    let next_quote = |text: &str| memchr::memchr(b'"', text.as_bytes());
+    let next_quote = |text: &str| short_text::position(b'"', text.as_bytes());
     if let Some(inner) = rest.strip_suffix('"')
         && next_quote(inner).is_none()
     {

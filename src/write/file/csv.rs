@@ -6,7 +6,7 @@ use wide::u8x16;
 
 use super::digits;
 use crate::Result;
-use crate::data::Value;
+use crate::data::{Value, short_text};
 use crate::job::{DestinationSpec, Job, Key, LineEnd, Quoting};
 
 /// Text up to this long is checked and copied without a loop or a call.
@@ -124,12 +124,13 @@ impl Dialect {
     fn put(&self, text: &[u8], quoted: bool, out: &mut Vec<u8>) {
         if quoted {
             out.push(b'"');
-            let mut from = 0;
-            for quote in memchr::memchr_iter(b'"', text) {
-                out.extend_from_slice(&text[from..=quote]);
-                from = quote;
+            let mut rest = text;
+            while let Some(quote) = short_text::position(b'"', rest) {
+                out.extend_from_slice(&rest[..=quote]);
+                out.push(b'"');
+                rest = &rest[quote + 1..];
             }
-            out.extend_from_slice(&text[from..]);
+            out.extend_from_slice(rest);
             out.push(b'"');
         } else {
             out.extend_from_slice(text);
