@@ -27,7 +27,6 @@ struct Loader<'p> {
     table: Table,
     repeats: Vec<Repeats>,
     numbering: Numbering,
-
     ranks: Vec<u32>,
     spans: Vec<Span>,
     span_bytes: usize,
@@ -48,21 +47,37 @@ pub fn load(
     budget: &Budget,
 ) -> Result<Table> {
     let new_loader = || Loader::new(preload, &usage.columns, budget);
-    let btree =
-        preload.projection.as_ref().and_then(|projection| statement.database.btree(connection, projection));
-    if let Some(btree) = btree {
-        let (mut loader, mut arena, mut fits) = (new_loader(), Arena::new(), true);
-        let is_read = btree.scan(|row| {
-            fits = loader.take(row, &mut arena).is_ok();
-            fits.then_some(())
-        });
-        match is_read {
-            Some(()) => return loader.finish(usage.all_rows),
-            None if !fits => return Err(too_large()),
-            None => {}
-        }
-    }
-    let (mut loader, mut arena) = (new_loader(), Arena::new());
+    let loader = match from_pages(new_loader(), statement, connection)? {
+        Some(loader) => loader,
+        None => from_sqlite(new_loader(), statement, connection)?,
+    };
+    loader.finish(usage.all_rows)
+}
+
+/// `None` if the rows have to come from SQLite.
+fn from_pages<'p>(
+    mut loader: Loader<'p>,
+    statement: &Statement,
+    connection: &Connection,
+) -> Result<Option<Loader<'p>>> {
+    let projection = loader.preload.projection.as_ref();
+    let Some(btree) = projection.and_then(|projection| statement.database.btree(connection, projection))
+    else {
+        return Ok(None);
+    };
+    let (mut arena, mut fits) = (Arena::new(), true);
+    let read = btree.scan(|row| {
+        fits = loader.take(row, &mut arena).is_ok();
+        fits.then_some(())
+    });
+    if fits { Ok(read.map(|()| loader)) } else { Err(too_large()) }
+}
+
+fn from_sqlite<'p>(
+    mut loader: Loader<'p>,
+    statement: &Statement,
+    connection: &Connection,
+) -> Result<Loader<'p>> {
     let read = |sql: &str, needed: &[bool], visit: &mut dyn FnMut(&[Value]) -> Result<()>| {
         let mut prepared = statement.ready(connection, sql)?;
         let (mut rows, mut values) = (prepared.raw_query(), Arena::new());
@@ -73,15 +88,16 @@ pub fn load(
         }
         Ok::<_, Error>(())
     };
+    let (preload, mut arena) = (loader.preload, Arena::new());
     read(&preload.sql, &preload.needed, &mut |row| loader.take(row, &mut arena))?;
     if let Some(sql) = &preload.otherwise {
-        read(sql, &preload.needed[..usage.columns.len()], &mut |row| {
+        read(sql, &preload.needed[..loader.table.width], &mut |row| {
             loader.table.otherwise = Pick::new(loader.table.rows as u32, false);
             loader.store(row);
             Ok(())
         })?;
     }
-    loader.finish(usage.all_rows)
+    Ok(loader)
 }
 
 impl<'p> Loader<'p> {
@@ -106,7 +122,6 @@ impl<'p> Loader<'p> {
             loan: budget.loan(),
             table,
             repeats,
-
             numbering: Numbering::default(),
             ranks: Vec::new(),
             spans: Vec::new(),
