@@ -69,9 +69,23 @@ impl<Bytes: AsRef<[u8]>> Answer<Bytes> {
         Found { values, several: self.several }
     }
 
+    #[inline(always)]
+    pub fn is_one_row(&self) -> bool {
+        self.rows == 1 && !self.several
+    }
+
+    /// Puts its first row in `value`, as a script sees it.
+    #[inline(always)]
+    pub fn read_row<'a>(&self, names: &'a Names, arena: &'a Arena, value: &mut Value<'a>) {
+        match names.len() {
+            1 => self.read(std::slice::from_mut(value), arena),
+            width => *value = Value::row(names, self.found(width, false, arena).values, arena),
+        }
+    }
+
     /// Fills `values` with its first values, which outlive it in the arena.
     #[inline(always)]
-    pub fn read<'a>(&self, values: &mut [Value<'a>], arena: &'a Arena) {
+    fn read<'a>(&self, values: &mut [Value<'a>], arena: &'a Arena) {
         let mut decoded = key::decode(self.bytes.as_ref());
         for place in values {
             match decoded.next() {

@@ -106,8 +106,10 @@ impl Lookups {
             let (pick, ..) = table.pick(args, arena, &mut |_, _| None)?;
             return self.take(catalog, id, (table, pick), args, arena, value);
         }
-        self.memories[definition.query].hit(query, &definition.names, args, arena, value)?;
-        self.tally.counts[id].calls += 1;
+        let (memory, counts) = (&mut self.memories[definition.query], &mut self.tally.counts[id]);
+        memory.hit(query, &definition.names, args, arena, value)?;
+        counts.calls += 1;
+        counts.asked += std::mem::take(&mut memory.asked);
         Some(true)
     }
 

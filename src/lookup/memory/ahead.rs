@@ -120,6 +120,22 @@ impl Ahead {
         }
     }
 
+    /// The usual case of `take`: the first use of the next hint, whose answer is one row.
+    #[inline(always)]
+    pub fn take_next(&mut self, args: &[u8]) -> Option<Answer<&[u8]>> {
+        let hint = self.hints.get_mut(self.next).filter(|hint| hint.state == State::Fetched)?;
+        let answer = Answer {
+            bytes: slice(&self.answers, &hint.answer),
+            rows: hint.rows.into(),
+            several: hint.several,
+        };
+        (answer.is_one_row() && slice(&self.args, &hint.args) == args).then_some(())?;
+        hint.state = State::Used;
+        self.calls += 1;
+        self.next += 1;
+        Some(answer)
+    }
+
     /// Whether the calls so far have kept to the hints, with few left out.
     pub fn is_followed(&self) -> bool {
         self.seen > 0 && 4 * self.seen >= 3 * self.next

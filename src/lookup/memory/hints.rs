@@ -26,9 +26,10 @@ impl Memory {
             args.clear();
             args.extend(call);
             if let Ok(args) = sql_args(&args, picks, &arena)
-                && self
-                    .key(&Question::in_advance(catalog, query, args, &arena))
-                    .is_some_and(|key| self.recent.get(key).is_none())
+                && (self.recent.len() == 0
+                    || self
+                        .key(&Question::in_advance(catalog, query, args, &arena))
+                        .is_some_and(|key| self.recent.get(key).is_none()))
             {
                 self.ahead.announce(key(args, &arena));
             }

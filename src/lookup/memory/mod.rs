@@ -14,10 +14,10 @@ use rusqlite::StatementStatus;
 use self::ahead::Ahead;
 use self::forecast::Forecast;
 pub use self::hot::load_hot_keys;
-use self::recent::Recent;
+use self::recent::{MOST_USES, Recent};
 use super::answer::{Answer, Found};
 use super::catalog::Catalog;
-use super::key::Word;
+use super::key::{self, Word};
 use super::query::Query;
 use super::statement::Wanted;
 use crate::Result;
@@ -96,7 +96,8 @@ impl Memory {
         }
     }
 
-    /// The usual case of `find`: a short key, and a recent answer of exactly one row.
+    /// The usual cases of `find`: a short key, and an answer of exactly one row that is recent or
+    /// was fetched ahead.
     #[inline(never)]
     pub fn hit<'a>(
         &mut self,
@@ -106,19 +107,44 @@ impl Memory {
         arena: &'a Arena,
         value: &mut Value<'a>,
     ) -> Option<()> {
-        let is_due = (self.calls + 1).is_multiple_of(TRIAL) && query.can_load() || self.ahead.len() > 0;
-        let matcher = query.matcher().filter(|matcher| matcher.range.is_none() && !is_due)?;
-        let word = match matcher.integer(args) {
-            Some(number) => Word::of_integer(number),
-            None => matcher.word(args)?,
-        };
-        let entry =
-            self.recent.get_short(word).filter(|entry| entry.answer.rows == 1 && !entry.answer.several)?;
-        self.forecast.called(entry.used());
+        if (self.calls + 1).is_multiple_of(TRIAL) && query.can_load() {
+            return None;
+        }
+        if self.ahead.len() > 0 {
+            let word = key::word(args.iter()).filter(|_| !self.keeps_ahead)?;
+            self.ahead.take_next(word.bytes(arena))?.read_row(names, arena, value);
+            self.asked += 1;
+        } else {
+            let matcher = query.matcher().filter(|matcher| matcher.range.is_none())?;
+            let word = match matcher.integer(args) {
+                Some(number) => Word::of_integer(number),
+                None => matcher.word(args)?,
+            };
+            self.recent_row(word, names, arena, value)?;
+        }
         self.calls += 1;
-        match names.len() {
-            1 => entry.answer.read(std::slice::from_mut(value), arena),
-            width => *value = Value::row(names, entry.answer.found(width, false, arena).values, arena),
+        Some(())
+    }
+
+    #[inline(always)]
+    fn recent_row<'a>(
+        &mut self,
+        word: Word,
+        names: &'a Names,
+        arena: &'a Arena,
+        value: &mut Value<'a>,
+    ) -> Option<()> {
+        if let Some(number) = self.recent.busy_number(word) {
+            *value = Value::Int(number);
+            self.forecast.called(MOST_USES);
+            return Some(());
+        }
+        let entry = self.recent.get_short(word).filter(|entry| entry.answer.is_one_row())?;
+        let uses = entry.used();
+        self.forecast.called(uses);
+        entry.answer.read_row(names, arena, value);
+        if let (MOST_USES, Value::Int(number)) = (uses, &*value) {
+            self.recent.note_busy(word, *number);
         }
         Some(())
     }

@@ -225,3 +225,16 @@ fn a_scan_is_never_run_for_a_call_that_the_script_may_not_make() {
     assert!((0..100).all(|key| run.row(&[Int(key)]) == "()"));
     assert_eq!(run.report().queries, 100);
 }
+
+#[test]
+fn a_busy_number_is_forgotten_with_its_answer() {
+    let folder = numbered(3);
+    let keys = format!("{BY_ID}lookups.raise.sql = 'UPDATE r SET v = v + 1 WHERE id = ?'");
+    let mut run = Run::start(&folder, &keys, Cache::Partial, 0).unwrap();
+    let often = |run: &mut Run, expected| assert!((0..9).all(|_| run.call(0, &[Int(1)], false) == expected));
+    often(&mut run, "10");
+    run.call(1, &[Int(1)], false);
+    often(&mut run, "11");
+    run.lookups.end_row(&run.catalog, false).unwrap();
+    often(&mut run, "10");
+}
