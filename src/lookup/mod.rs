@@ -14,6 +14,7 @@ mod file_tables;
 mod indexes;
 mod key;
 mod memory;
+mod missing;
 mod picked;
 mod placeholders;
 mod preload;

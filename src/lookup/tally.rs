@@ -1,10 +1,7 @@
 //! Counting what the lookups do.
 
-use foldhash::HashMap;
-
-use super::calls::listed;
-use super::key::decode;
-use super::report::{LookupReport, MissingKey};
+use super::missing::Missing;
+use super::report::LookupReport;
 
 /// Counts for all lookups over some rows.
 #[derive(Debug, Default)]
@@ -25,39 +22,6 @@ pub struct Counts {
     pub missing: Missing,
 }
 
-/// How often each key was not found, in bounded memory: the rarest are forgotten to make room.
-#[derive(Debug, Default, Clone)]
-pub struct Missing(HashMap<smallvec::SmallVec<[u8; 16]>, u64>);
-
-impl Missing {
-    const KEPT: usize = 8192;
-    const LONGEST: usize = 1024;
-    const SHOWN: usize = 5;
-
-    pub fn count(&mut self, key: &[u8], calls: u64) {
-        if let Some(count) = self.0.get_mut(key) {
-            *count += calls;
-        } else if key.len() <= Self::LONGEST {
-            if self.0.len() == Self::KEPT {
-                let mut counts: Vec<u64> = self.0.values().copied().collect();
-                let median = *counts.select_nth_unstable(Self::KEPT / 2).1;
-                self.0.retain(|_, count| *count > median);
-            }
-            self.0.insert(key.into(), calls);
-        }
-    }
-
-    fn commonest(&self) -> Vec<MissingKey> {
-        let mut keys: Vec<_> = self.0.iter().map(|(key, calls)| (std::cmp::Reverse(*calls), key)).collect();
-        if keys.len() > Self::SHOWN {
-            keys.select_nth_unstable(Self::SHOWN);
-            keys.truncate(Self::SHOWN);
-        }
-        keys.sort_unstable();
-        keys.iter().map(|(calls, key)| MissingKey { key: listed(decode(key)), calls: calls.0 }).collect()
-    }
-}
-
 impl Tally {
     pub(super) fn new(lookups: usize) -> Self {
         Self { counts: vec![Counts::default(); lookups] }
@@ -73,7 +37,7 @@ impl Tally {
             total.created += more.created;
             total.several += more.several;
             total.is_starved |= more.is_starved;
-            more.missing.0.iter().for_each(|(key, calls)| total.missing.count(key, *calls));
+            total.missing.add(&more.missing);
         }
     }
 
