@@ -6,6 +6,7 @@
 use std::hint::black_box;
 
 use serde::{Deserialize, Serialize};
+use wide::u32x8;
 
 use super::region::Region;
 use crate::lookup::key::{Key, Word};
@@ -13,10 +14,16 @@ use crate::lookup::key::{Key, Word};
 /// A word in four parts, then the key's number. For a long key, the word says where its bytes are.
 type Entry = [u32; 5];
 
+/// One line of the CPU's cache: the hashes of eight keys, and the positions of their entries. It is
+/// searched without a branch for each. An empty slot has the hash zero.
+type Bucket = [[u32; 8]; 2];
+
+/// The most keys for each bucket, on average. With more, too many would spill into the next.
+const FULLEST: usize = 5;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Hashed {
-    /// A key's hash, and below it the position of its entry, counted from 1. An empty slot is zero.
-    slots: Region<u64>,
+    buckets: Region<Bucket>,
     entries: Region<Entry>,
     long_keys: Region<u8>,
     /// Random, so that no input can make the keys collide.
@@ -26,7 +33,7 @@ pub struct Hashed {
 impl Default for Hashed {
     fn default() -> Self {
         let (entries, long_keys) = Default::default();
-        Self { slots: Region::default(), entries, long_keys, seeds: [fastrand::u64(..), fastrand::u64(..)] }
+        Self { buckets: Region::default(), entries, long_keys, seeds: [fastrand::u64(..), fastrand::u64(..)] }
     }
 }
 
@@ -44,27 +51,45 @@ fn long_mark(key: &[u8]) -> u64 {
 
 /// Where the search for a key starts. Keys keep their order when the table grows.
 #[inline(always)]
-fn home(hash: u32, slots: &[u64]) -> usize {
-    ((u64::from(hash) * slots.len() as u64) >> 32) as usize
+fn home(hash: u32, buckets: &[Bucket]) -> usize {
+    ((u64::from(hash) * buckets.len() as u64) >> 32) as usize
 }
 
-/// The first slot from a key's home on that is empty or that `is_it`, and where that is.
+/// A bit for each slot that has this hash.
 #[inline(always)]
-fn search(slots: &[u64], hash: u32, is_it: impl Fn(usize) -> bool) -> (usize, Option<usize>) {
-    let mut at = home(hash, slots);
+fn slots_with(hash: u32, [hashes, _]: &Bucket) -> u32 {
+    u32x8::from_array(*hashes).simd_eq(u32x8::splat(hash)).to_bitmask()
+}
+
+/// The first entry with this hash that `is_it`, or else the bucket and slot where it would go.
+#[inline(always)]
+fn search(buckets: &[Bucket], hash: u32, is_it: impl Fn(usize) -> bool) -> Result<usize, (usize, usize)> {
+    let mut at = home(hash, buckets);
     loop {
-        let slot = slots.get(at).copied().unwrap_or(0);
-        let Some(entry) = (slot as u32 as usize).checked_sub(1) else { return (at, None) };
-        if (slot >> 32) as u32 == hash && is_it(entry) {
-            return (at, Some(entry));
+        let bucket = buckets.get(at).ok_or((0, 0))?;
+        let mut alike = slots_with(hash, bucket);
+        while alike != 0 {
+            let entry = bucket[1][alike.trailing_zeros() as usize % 8] as usize;
+            if is_it(entry) {
+                return Ok(entry);
+            }
+            alike &= alike - 1;
         }
-        at = (at + 1) & (slots.len() - 1);
+        if let empty @ 1.. = slots_with(0, bucket) {
+            return Err((at, empty.trailing_zeros() as usize % 8));
+        }
+        at = (at + 1) & (buckets.len() - 1);
     }
+}
+
+#[inline(always)]
+fn fill([hashes, entries]: &mut Bucket, slot: usize, hash: u32, entry: u32) {
+    (hashes[slot], entries[slot]) = (hash, entry);
 }
 
 impl Hashed {
     pub fn bytes(&self) -> usize {
-        self.slots.bytes() + self.entries.bytes() + self.long_keys.bytes()
+        self.buckets.bytes() + self.entries.bytes() + self.long_keys.bytes()
     }
 
     #[inline(always)]
@@ -75,7 +100,7 @@ impl Hashed {
             Key::Long(bytes) => Word(xxhash_rust::xxh3::xxh3_64_with_seed(bytes, self.seeds[0]), 0),
         };
         let product = u128::from(low ^ self.seeds[0]) * u128::from(high ^ self.seeds[1]);
-        (((product >> 64) as u64 ^ product as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
+        (((product >> 64) as u64 ^ product as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32 | 1
     }
 
     #[inline(always)]
@@ -93,32 +118,32 @@ impl Hashed {
     #[inline(always)]
     pub fn get(&self, key: &Key) -> Option<u32> {
         let entries = &*self.entries;
-        let (_, entry) = search(
-            &self.slots,
+        let entry = search(
+            &self.buckets,
             self.hash(key),
             #[inline(always)]
             |entry| self.holds(&entries[entry], key),
         );
-        Some(entries[entry?][4])
+        Some(entries[entry.ok()?][4])
     }
 
     /// The number of a key, which gets `number` if it is new.
     #[inline(always)]
     pub fn get_or_insert(&mut self, key: &Key, number: u32) -> u32 {
-        // A small table stays emptier: there, a second look costs more than the room.
         let (count, hash) = (self.entries.len(), self.hash(key));
-        if (count + 1) * if count < 1 << 12 { 8 } else { 2 } > self.slots.len() {
+        if count >= FULLEST * self.buckets.len() {
             self.grow();
         }
-        let (at, entry) = search(
-            &self.slots,
+        let entry = search(
+            &self.buckets,
             hash,
             #[inline(always)]
             |entry| self.holds(&self.entries[entry], key),
         );
-        if let Some(entry) = entry {
-            return self.entries[entry][4];
-        }
+        let (at, slot) = match entry {
+            Ok(entry) => return self.entries[entry][4],
+            Err(empty) => empty,
+        };
         let Word(low, high) = match *key {
             Key::Integer(number) => Word::of_integer(number),
             Key::Short(word) => word,
@@ -128,33 +153,41 @@ impl Hashed {
             }
         };
         self.entries.push([low as u32, (low >> 32) as u32, high as u32, (high >> 32) as u32, number]);
-        self.slots[at] = u64::from(hash) << 32 | (count as u64 + 1);
+        fill(&mut self.buckets[at], slot, hash, count as u32);
         number
     }
 
     #[cold]
     fn grow(&mut self) {
-        let mut larger = Region::zeroed((2 * self.slots.len()).max(512));
-        let slots = &mut *larger;
-        for slot in self.slots.iter().filter(|slot| **slot != 0) {
-            slots[search(slots, (slot >> 32) as u32, |_| false).0] = *slot;
+        let mut larger = Region::zeroed((2 * self.buckets.len()).max(64));
+        let (mut filled, buckets) = (vec![0_u8; larger.len()], &mut *larger);
+        for [hashes, entries] in self.buckets.iter() {
+            for (&hash, &entry) in hashes.iter().zip(entries).take_while(|(hash, _)| **hash != 0) {
+                // A search would stall on the slot that was just written.
+                let mut at = home(hash, buckets);
+                while filled[at] == 8 {
+                    at = (at + 1) & (buckets.len() - 1);
+                }
+                fill(&mut buckets[at], filled[at].into(), hash, entry);
+                filled[at] += 1;
+            }
         }
-        self.slots = larger;
+        self.buckets = larger;
     }
 
-    /// Reads the slots for these hashes, only to have them at hand.
-    pub fn warm_slots(&self, hashes: &[u32]) {
-        let slots = &*self.slots;
-        black_box(
-            hashes.iter().filter_map(|hash| slots.get(home(*hash, slots))).fold(0, |sum, slot| sum ^ slot),
-        );
+    /// Reads the buckets for these hashes, only to have them at hand.
+    pub fn warm_buckets(&self, hashes: &[u32]) {
+        let buckets = &*self.buckets;
+        let homes = hashes.iter().filter_map(|hash| buckets.get(home(*hash, buckets)));
+        black_box(homes.fold(0, |sum, [hashes, _]| sum ^ hashes[0]));
     }
 
     /// Reads all that `get` will need for these hashes, a step at a time.
     pub fn warm(&self, hashes: &[u32]) {
-        self.warm_slots(hashes);
-        let (slots, entries, long_keys) = (&*self.slots, &*self.entries, &*self.long_keys);
-        let found: Vec<usize> = hashes.iter().filter_map(|hash| search(slots, *hash, |_| true).1).collect();
+        self.warm_buckets(hashes);
+        let (buckets, entries, long_keys) = (&*self.buckets, &*self.entries, &*self.long_keys);
+        let mut found = Vec::with_capacity(hashes.len());
+        found.extend(hashes.iter().filter_map(|hash| search(buckets, *hash, |_| true).ok()));
         let found = found.iter().map(|entry| &entries[*entry]);
         black_box(found.clone().fold(0, |sum, entry| sum ^ entry[0] ^ entry[4]));
         if !long_keys.is_empty() {

@@ -62,7 +62,7 @@ impl Keys {
     pub fn number_all(&mut self, keys: &[Key], numbers: &mut Vec<u32>) {
         for block in keys.chunks(256) {
             if self.is_large() {
-                self.hashed.warm_slots(&Vec::from_iter(block.iter().map(|key| self.hashed.hash(key))));
+                self.hashed.warm_buckets(&Vec::from_iter(block.iter().map(|key| self.hashed.hash(key))));
             }
             numbers.extend(block.iter().map(|key| self.number(key)));
         }
