@@ -12,6 +12,7 @@ use super::answer::Answer;
 use super::budget::Budget;
 use super::indexes;
 use super::memory::forecast;
+use super::memory::sweep::Sweep;
 use super::preload::matcher::Matcher;
 use super::preload::shape::Obstacle;
 use super::preload::{Preload, is_scan};
@@ -78,6 +79,7 @@ pub struct Query {
     pub hot: OnceLock<HashMap<Box<[u8]>, Answer>>,
     /// The queries that filled those two.
     pub loading_queries: AtomicU64,
+    pub sweep: Sweep,
     /// How the attempt to load the table ended.
     pub outcome: OnceLock<String>,
     /// Set once that attempt is over. Other threads wait here while it runs.
@@ -125,6 +127,7 @@ impl Query {
             table: OnceLock::new(),
             hot: OnceLock::new(),
             loading_queries: AtomicU64::new(0),
+            sweep: Sweep::default(),
             outcome: OnceLock::new(),
             attempt: OnceLock::new(),
             load_cost: OnceLock::new(),

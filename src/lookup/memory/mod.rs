@@ -7,6 +7,7 @@ mod hot;
 mod keys;
 mod prefetch;
 mod recent;
+pub mod sweep;
 
 use foldhash::HashSet;
 use rusqlite::StatementStatus;

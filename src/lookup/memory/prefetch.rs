@@ -25,15 +25,16 @@ pub fn from_pages(ahead: &mut Ahead, query: &Query, connection: &Connection) -> 
     let rowid = |(number, mut args): (u32, crate::lookup::key::Values)| {
         Some((preload.matcher.integer(&[args.next()?])?, number))
     };
-    let mut order: Vec<(i64, u32)> = ahead.unanswered().filter_map(rowid).collect();
-    order.sort_unstable_by_key(|(rowid, _)| *rowid);
-    let (rowids, numbers): (Vec<_>, Vec<_>) = order.into_iter().unzip();
-    let mut numbers = numbers.into_iter();
-    btree.seek(&rowids, |row| {
-        let mut answer = Answer { rows: row.is_some().into(), ..Answer::default() };
-        row.iter().flat_map(|row| &row[..width]).for_each(|value| answer.push(*value));
-        ahead.answer(numbers.next().expect("each rowid is visited once"), &answer);
-    })
+    let seek = |rowids: &[i64], give: &mut dyn FnMut(Answer)| {
+        btree.seek(rowids, |row| {
+            let mut answer = Answer { rows: row.is_some().into(), ..Answer::default() };
+            row.iter().flat_map(|row| &row[..width]).for_each(|value| answer.push(*value));
+            give(answer);
+        });
+    };
+    let rowids = ahead.unanswered().filter_map(rowid).collect();
+    query.sweep.fetch(rowids, seek, |number, answer| ahead.answer(number, answer));
+    Some(())
 }
 
 /// Gives the number of steps that SQLite took.
