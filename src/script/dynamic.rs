@@ -60,9 +60,12 @@ pub(super) fn to_value<'a>(value: &Dynamic, arena: &'a Arena, row_names: &'a [Na
             .map(|(key, value)| Ok::<_, Error>((&*arena.alloc_str(key), to_value(value, arena, row_names)?)));
         Ok(Value::Map(arena.alloc_slice_try_fill_iter(entries)?))
     } else {
-        let what = if value.is_fnptr() { "a function" } else { "a range" };
-        Err(Error::row(format!("{what} cannot be used as a value here")))
+        Err(no_value(if value.is_fnptr() { "a function" } else { "a range" }))
     }
+}
+
+pub(super) fn no_value(what: &str) -> Error {
+    Error::row(format!("{what} cannot be used as a value here"))
 }
 
 /// A constant of Rhai's syntax tree.

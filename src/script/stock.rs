@@ -7,7 +7,7 @@ use rhai::packages::{
 };
 use rhai::{Caches, Dynamic, Engine, EvalAltResult, EvalContext, Scope};
 
-use super::dynamic::{to_dynamic, to_value};
+use super::dynamic::{no_value, to_dynamic, to_value};
 use crate::data::{Arena, Kinds, Names, Value};
 use crate::functions::{self, Context};
 use crate::{Error, Result};
@@ -132,6 +132,8 @@ pub(super) fn error(cause: &EvalAltResult) -> Error {
         }
         EvalAltResult::ErrorFunctionNotFound(call, _) => Error::row(format!("there is no function {call}")),
         EvalAltResult::ErrorRuntime(value, _) => Error::row(value.to_string()),
+        // Lowering leaves one way to this: a closure is stored in a variable that it captures.
+        EvalAltResult::ErrorDataRace(..) => no_value("a function"),
         other => {
             // The position is one in the text that we wrote, which the user has never seen.
             let text = other.to_string();

@@ -1,6 +1,6 @@
 //! Functions as values: those that are returned, curried or reassigned, and so cannot be expanded.
 
-use super::functions::Argument;
+use super::functions::{Argument, is_closure};
 use super::places::Place;
 use super::{Callable, Lowerer, arguments};
 use crate::Result;
@@ -17,6 +17,13 @@ impl<'s> Lowerer<'s> {
         let args = params.iter().map(|param| span.var(*param)).collect();
         let call = span.expr(Node::Call(None, self.function_id(function, false), args));
         Ok(span.expr(Node::Closure(params, call.into())))
+    }
+
+    /// Whether a closure uses a variable of this name. Rhai makes those its first parameters.
+    pub(super) fn may_be_captured(&self, var: Var) -> bool {
+        let Some(name) = &self.symbols.variables[var.0] else { return false };
+        let mut definitions = self.files[self.frame.file].ast.iter_fn_def();
+        definitions.any(|function| is_closure(function) && function.params.iter().any(|param| param == name))
     }
 
     pub(super) fn values(&mut self, args: Vec<Argument<'s>>, span: Span) -> Result<Vec<Expr>> {
@@ -42,7 +49,9 @@ impl<'s> Lowerer<'s> {
         let receiver = place.variable().unwrap_or_else(|| self.store(place.read(), &mut prelude));
         let as_function = self.call_by_arity(None, span.var(receiver), &args, span);
         let Some((function, args)) = args.split_first() else { return Ok(span.after(prelude, as_function)) };
-        let as_this = self.call_by_arity(Some(receiver), function.clone(), args, span);
+        let as_this = self.lend(Place::of_variable(receiver, span), span, |this, var| {
+            Ok(this.call_by_arity(Some(var), function.clone(), args, span))
+        })?;
         Ok(span.after(prelude, if_function(span.var(receiver), as_function, as_this)))
     }
 

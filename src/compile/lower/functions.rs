@@ -30,8 +30,12 @@ impl Callable<'_> {
     }
 
     pub(super) fn is_closure(&self) -> bool {
-        self.definition.name.starts_with("anon$")
+        is_closure(self.definition)
     }
+}
+
+pub(super) fn is_closure(definition: &ScriptFuncDef) -> bool {
+    definition.name.starts_with("anon$")
 }
 
 impl<'s> Lowerer<'s> {

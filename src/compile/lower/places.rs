@@ -31,6 +31,10 @@ impl Place {
         Self { span: value.span, root: Root::Value(value), keys: Vec::new() }
     }
 
+    pub fn of_variable(var: Var, span: Span) -> Self {
+        Self { span, root: Root::Var(var), keys: Vec::new() }
+    }
+
     /// The variable, if the place is one as a whole.
     pub fn variable(&self) -> Option<Var> {
         match self.root {
@@ -196,9 +200,32 @@ impl<'s> Lowerer<'s> {
         span: Span,
         change: impl FnOnce(&mut Self, Var) -> Result<Expr>,
     ) -> Result<Expr> {
-        if let Some(var) = place.variable() {
-            return change(self, var);
+        match place.variable() {
+            Some(var) => change(self, var),
+            None => self.mutate_copy(place, span, change),
         }
+    }
+
+    /// As `mutate`, for a call that binds `this` and may be handed a closure. Rhai locks `this` for the
+    /// call, so no closure could use the variable itself meanwhile.
+    pub(super) fn lend(
+        &mut self,
+        place: Place,
+        span: Span,
+        call: impl FnOnce(&mut Self, Var) -> Result<Expr>,
+    ) -> Result<Expr> {
+        match place.variable() {
+            Some(var) if !self.may_be_captured(var) => call(self, var),
+            _ => self.mutate_copy(place, span, call),
+        }
+    }
+
+    fn mutate_copy(
+        &mut self,
+        place: Place,
+        span: Span,
+        change: impl FnOnce(&mut Self, Var) -> Result<Expr>,
+    ) -> Result<Expr> {
         let mut prelude = Vec::new();
         let lasting = (!matches!(place.root, Root::Value(_))).then(|| place.clone());
         let copy = self.store(place.read(), &mut prelude);
