@@ -16,6 +16,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+ROUNDS = 9
 MODES = ["none", "partial", "full", "auto"]
 STATEMENTS = {
     "integer": "SELECT name FROM by_id WHERE id = ?",
@@ -102,9 +103,9 @@ def source(folder: Path, point: Point) -> Path:
     return path
 
 
-def write_job(folder: Path, point: Point, extra: str = "") -> Path:
+def write_job(folder: Path, point: Point, name: str = "job", extra: str = "") -> Path:
     (folder / "row.rhai").write_text('dst.line = src.line; dst.name = lookup("name", src.key);\n')
-    job = folder / "job.toml"
+    job = folder / f"{name}.toml"
     job.write_text(f"""
         script = "row.rhai"
         database = "{database(folder, point).name}"
@@ -115,28 +116,30 @@ def write_job(folder: Path, point: Point, extra: str = "") -> Path:
     return job
 
 
-def milliseconds(binary: str, job: Path, mode: str) -> float:
-    """The best time of the whole process: of nine runs, or of two if they are slow."""
-    times: list[float] = []
-    while len(times) < 2 or (len(times) < 9 and sum(times) < 0.6):
+def milliseconds(binary: str, variants: list[tuple[Path, str]]) -> list[float]:
+    """The best time for each job and cache mode. They take turns, because a machine's speed drifts."""
+
+    def run(job: Path, mode: str) -> float:
         start = time.perf_counter()
         command = [binary, "run", str(job), "--cache", mode]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        times.append(time.perf_counter() - start)
-    return 1000 * min(times)
+        return 1000 * (time.perf_counter() - start)
+
+    rounds = [[run(job, mode) for job, mode in variants] for _ in range(ROUNDS)]
+    return [min(times) for times in zip(*rounds, strict=True)]
 
 
 def main() -> None:
     binary, folder, word = sys.argv[1], Path(sys.argv[2]), "".join(sys.argv[3:])
     folder.mkdir(parents=True, exist_ok=True)
     for point in (point for point in POINTS if word in f"modes {point}"):
-        times = [milliseconds(binary, write_job(folder, point), mode) for mode in MODES]
+        times = milliseconds(binary, [(write_job(folder, point), mode) for mode in MODES])
         cells = " | ".join(f"{each:.0f}" for each in times)
         print(f"| {point} | {cells} | {times[-1] / min(times[:-1]):.2f} |", flush=True)
     for point in (point for point in FILE_POINTS if word in f"file {point}"):
-        times = [milliseconds(binary, write_job(folder, point), mode) for mode in ("auto", "full")]
-        job = write_job(folder, point, 'lookups.name.cache_file = "name.cache"')
-        times.append(milliseconds(binary, job, "full"))
+        plain = write_job(folder, point)
+        with_file = write_job(folder, point, "with-file", 'lookups.name.cache_file = "name.cache"')
+        times = milliseconds(binary, [(plain, "auto"), (plain, "full"), (with_file, "full")])
         cells = " | ".join(f"{each:.0f}" for each in times)
         print(f"| {point} | {cells} | {(folder / 'name.cache').stat().st_size / 1e6:.0f} MB |", flush=True)
 
