@@ -1,7 +1,7 @@
 //! Functions as values: those that are returned, curried or reassigned, and so cannot be expanded.
 
 use super::functions::{Argument, is_closure};
-use super::places::Place;
+use super::places::{Place, Root};
 use super::{Callable, Lowerer, arguments};
 use crate::Result;
 use crate::compile::ir::{Definition, Expr, Invocation, Node, Span, Var};
@@ -19,8 +19,17 @@ impl<'s> Lowerer<'s> {
         Ok(span.expr(Node::Closure(params, call.into())))
     }
 
+    /// The receiver for a call that binds `this` and may be handed a closure. Rhai locks `this` for the
+    /// call, so no closure could use the variable itself meanwhile.
+    pub(super) fn apart_from_closures(&self, place: Place) -> Place {
+        match place.variable() {
+            Some(var) if self.may_be_captured(var) => Place { root: Root::Captured(var), ..place },
+            _ => place,
+        }
+    }
+
     /// Whether a closure uses a variable of this name. Rhai makes those its first parameters.
-    pub(super) fn may_be_captured(&self, var: Var) -> bool {
+    fn may_be_captured(&self, var: Var) -> bool {
         let Some(name) = &self.symbols.variables[var.0] else { return false };
         let mut definitions = self.files[self.frame.file].ast.iter_fn_def();
         definitions.any(|function| is_closure(function) && function.params.iter().any(|param| param == name))
@@ -49,7 +58,8 @@ impl<'s> Lowerer<'s> {
         let receiver = place.variable().unwrap_or_else(|| self.store(place.read(), &mut prelude));
         let as_function = self.call_by_arity(None, span.var(receiver), &args, span);
         let Some((function, args)) = args.split_first() else { return Ok(span.after(prelude, as_function)) };
-        let as_this = self.lend(Place::of_variable(receiver, span), span, |this, var| {
+        let place = self.apart_from_closures(Place::of_variable(receiver, span));
+        let as_this = self.mutate(place, span, |this, var| {
             Ok(this.call_by_arity(Some(var), function.clone(), args, span))
         })?;
         Ok(span.after(prelude, if_function(span.var(receiver), as_function, as_this)))

@@ -20,9 +20,8 @@ impl<'s> Lowerer<'s> {
         if let Some(function) = self.script_function(self.frame.file, name, Some(args.len())) {
             let changes_receiver = self.in_callback() || self.changes_this(&function)?;
             let place = self.receiver(place, changes_receiver, name, span)?;
-            let has_args = !args.is_empty();
-            let call = |this: &mut Self, var| this.invoke(&function, Some(var), args, span);
-            return if has_args { self.lend(place, span, call) } else { self.mutate(place, span, call) };
+            let place = if args.is_empty() { place } else { self.apart_from_closures(place) };
+            return self.mutate(place, span, |this, var| this.invoke(&function, Some(var), args, span));
         }
         if let Some(expansion) = self.expand_callback(&place, name, &args, span)? {
             return Ok(expansion);

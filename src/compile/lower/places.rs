@@ -17,6 +17,8 @@ pub(super) struct Place {
 #[derive(Clone)]
 pub(super) enum Root {
     Var(Var),
+    /// A variable that is changed through a copy.
+    Captured(Var),
     Dst(usize),
     /// `dst[name]`, with a name that is computed.
     DstAt(Expr),
@@ -47,7 +49,7 @@ impl Place {
         let Place { root, keys, span } = self;
         let root = match root {
             Root::State(position) => return span.op(Op::State(position, Access::Get), keys),
-            Root::Var(var) => span.var(var),
+            Root::Var(var) | Root::Captured(var) => span.var(var),
             Root::Dst(name) => span.op(Op::Dst(name), []),
             Root::DstAt(name) => span.call("[]", [span.op(Op::DstRow, []), name]),
             Root::DstRow => span.op(Op::DstRow, []),
@@ -185,7 +187,7 @@ impl<'s> Lowerer<'s> {
                 .mutate(place, span, |_, var| Ok(span.expr(Node::Mutate(var, store, vec![key, value]))));
         }
         Ok(match place.root {
-            Root::Var(var) => span.set(var, value),
+            Root::Var(var) | Root::Captured(var) => span.set(var, value),
             Root::Dst(name) => at.op(Op::SetDst(name), [value]),
             Root::DstAt(name) => at.op(Op::SetDstAt, [name, value]),
             Root::DstRow => at.op(Op::SetDstRow, [value]),
@@ -200,32 +202,9 @@ impl<'s> Lowerer<'s> {
         span: Span,
         change: impl FnOnce(&mut Self, Var) -> Result<Expr>,
     ) -> Result<Expr> {
-        match place.variable() {
-            Some(var) => change(self, var),
-            None => self.mutate_copy(place, span, change),
+        if let Some(var) = place.variable() {
+            return change(self, var);
         }
-    }
-
-    /// As `mutate`, for a call that binds `this` and may be handed a closure. Rhai locks `this` for the
-    /// call, so no closure could use the variable itself meanwhile.
-    pub(super) fn lend(
-        &mut self,
-        place: Place,
-        span: Span,
-        call: impl FnOnce(&mut Self, Var) -> Result<Expr>,
-    ) -> Result<Expr> {
-        match place.variable() {
-            Some(var) if !self.may_be_captured(var) => call(self, var),
-            _ => self.mutate_copy(place, span, call),
-        }
-    }
-
-    fn mutate_copy(
-        &mut self,
-        place: Place,
-        span: Span,
-        change: impl FnOnce(&mut Self, Var) -> Result<Expr>,
-    ) -> Result<Expr> {
         let mut prelude = Vec::new();
         let lasting = (!matches!(place.root, Root::Value(_))).then(|| place.clone());
         let copy = self.store(place.read(), &mut prelude);
