@@ -35,6 +35,7 @@ mod script;
 mod sqlite;
 mod staged;
 mod stepwise;
+mod sync;
 mod write;
 
 pub use error::{Error, ErrorKind, Result};

@@ -1,8 +1,9 @@
 //! A handle on a running job, for another thread: its progress, and a way to cancel it.
 
 use std::sync::atomic::{AtomicU8, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use crate::sync::lock;
 use crate::{Error, Result, RowCounts};
 
 const RUNNING: u8 = 0;
@@ -28,7 +29,7 @@ pub struct Progress {
 
 impl Monitor {
     pub fn progress(&self) -> Progress {
-        *self.0.progress.lock().unwrap_or_else(PoisonError::into_inner)
+        *lock(&self.0.progress)
     }
 
     /// Makes the run fail, with its outputs as they were. False if it is already publishing them.
@@ -37,7 +38,7 @@ impl Monitor {
     }
 
     pub(crate) fn update(&self, change: impl FnOnce(&mut Progress)) {
-        change(&mut self.0.progress.lock().unwrap_or_else(PoisonError::into_inner));
+        change(&mut lock(&self.0.progress));
     }
 
     #[inline]

@@ -4,10 +4,10 @@ use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, sync_channel};
 use std::time::Duration;
 
-use super::turnstile::lock;
 use crate::job::is_not_a_file;
 use crate::plan::Plan;
 use crate::read::{Chunk, Reader};
+use crate::sync::lock;
 use crate::{Monitor, Result};
 
 pub(crate) struct Feed {

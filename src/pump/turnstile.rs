@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use crate::sync::lock;
+
 const CLOSED: u64 = u64::MAX;
 
 /// Most waits are shorter than waking a sleeping thread takes.
@@ -68,11 +70,6 @@ impl<T> Turnstile<T> {
             self.changed.notify_all();
         }
     }
-}
-
-/// A thread that panics closes the turnstiles, so the others only need the lock to leave.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<T> Deref for Turn<'_, T> {

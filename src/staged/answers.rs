@@ -2,7 +2,7 @@
 //!
 //! So rejects, refusals by a table, commits and resuming are those of a row-wise run.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::thread::Scope;
 
 use rusqlite::types::ValueRef;
@@ -15,6 +15,7 @@ use crate::pump::{Ending, StandIn};
 use crate::read::packed;
 use crate::report::grouped;
 use crate::runtime::State;
+use crate::sync::lock;
 use crate::write::Batch;
 use crate::{ErrorKind, Report, Result};
 
@@ -45,7 +46,7 @@ impl<'s, 'e> Answers<'s, 'e> {
     }
 
     fn cursor(&self) -> MutexGuard<'_, Option<Cursor>> {
-        self.cursor.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.cursor)
     }
 
     /// Tells the report of the rows that SQL did not answer.

@@ -5,10 +5,11 @@
 //! helped until it has caught up.
 
 use std::collections::VecDeque;
+use std::sync::Mutex;
 use std::sync::mpsc::{Sender, TryRecvError, channel};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::lookup::answer::Answer;
+use crate::sync::lock;
 
 /// The most rowids that a stretch takes from one request.
 const STRETCH: usize = 1024;
@@ -43,7 +44,7 @@ impl Sweep {
         rowids.sort_unstable_by_key(|(rowid, _)| *rowid);
         let (owner, replies) = channel();
         let request = Some(Request { left: rowids.into(), owner }).filter(|request| !request.left.is_empty());
-        self.requests().extend(request);
+        lock(&self.0).extend(request);
         // The channel closes once all of the request is taken and served, or its taker has panicked.
         loop {
             let reply = match replies.try_recv() {
@@ -58,12 +59,8 @@ impl Sweep {
         }
     }
 
-    fn requests(&self) -> MutexGuard<'_, Vec<Request>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn take(&self) -> Option<Stretch> {
-        let mut requests = self.requests();
+        let mut requests = lock(&self.0);
         let last = requests.iter().map(|Request { left, .. }| left[left.len().min(STRETCH) - 1].0).min()?;
         let (mut wanted, mut owners) = (Vec::new(), Vec::new());
         requests.retain_mut(|Request { left, owner }| {

@@ -5,7 +5,7 @@ mod opening;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags};
@@ -13,6 +13,7 @@ use tempfile::TempPath;
 
 use super::stamp;
 use crate::Result;
+use crate::sync::lock;
 
 /// One database file. If the job writes to it, it has a single connection, inside the run's transaction.
 pub(crate) struct Database {
@@ -53,7 +54,7 @@ impl Handle {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Connection> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 
@@ -99,7 +100,7 @@ impl Database {
             Access::Locked { .. } => self.reader(),
             Access::Written { writer, .. } => return Ok(writer.clone()),
             Access::Pooled(pool) => {
-                let pool = pool.lock().unwrap_or_else(PoisonError::into_inner);
+                let pool = lock(pool);
                 let free = pool.iter().find(|handle| Arc::strong_count(&handle.0) == 1);
                 return Ok(free.unwrap_or(&pool[pool.len() - 1]).clone());
             }
